@@ -1,0 +1,4 @@
+base = declare_dependency(
+  include_directories: includes,
+  link_with: static_library('base', 'arena.c', 'index_map.c', 'memory.c', 'message.c',
+    include_directories: includes))

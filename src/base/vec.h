@@ -1,0 +1,63 @@
+/* vec.h - a growable array of any type. A zeroed one is empty.
+ *
+ * Growth moves the items. The macros evaluate `vec` more than once. */
+#pragma once
+
+#include <string.h>
+
+#include "base/memory.h"
+
+#define VEC(type)                                                                                            \
+	struct {                                                                                             \
+		type *items;                                                                                 \
+		size_t count, capacity;                                                                      \
+	}
+
+#define VEC_ITEM_SIZE(vec) sizeof(__typeof__(*(vec)->items))
+
+#define VEC_RESERVE(vec, wanted)                                                                             \
+	do {                                                                                                 \
+		size_t wanted_ = (wanted);                                                                   \
+		if (unlikely(wanted_ > (vec)->capacity)) {                                                   \
+			(vec)->capacity = MAX(wanted_, (vec)->capacity * 2 + 4);                             \
+			(vec)->items = xreallocarray((vec)->items, (vec)->capacity, VEC_ITEM_SIZE(vec));     \
+		}                                                                                            \
+	} while (0)
+
+#define VEC_PUSH(vec, ...)                                                                                   \
+	do {                                                                                                 \
+		__typeof__(*(vec)->items) pushed_ = __VA_ARGS__;                                             \
+		VEC_RESERVE(vec, (vec)->count + 1);                                                          \
+		(vec)->items[(vec)->count++] = pushed_;                                                      \
+	} while (0)
+
+/* Grows to at least `least` items; the new ones are zero. */
+#define VEC_EXTEND(vec, least)                                                                               \
+	do {                                                                                                 \
+		size_t least_ = (least);                                                                     \
+		if (least_ > (vec)->count) {                                                                 \
+			VEC_RESERVE(vec, least_);                                                            \
+			memset((vec)->items + (vec)->count, 0,                                               \
+			       (least_ - (vec)->count) * VEC_ITEM_SIZE(vec));                                \
+			(vec)->count = least_;                                                               \
+		}                                                                                            \
+	} while (0)
+
+/* Keeps the order of the rest. */
+#define VEC_REMOVE(vec, index)                                                                               \
+	do {                                                                                                 \
+		size_t index_ = (index);                                                                     \
+		memmove((vec)->items + index_, (vec)->items + index_ + 1,                                    \
+		        (--(vec)->count - index_) * VEC_ITEM_SIZE(vec));                                     \
+	} while (0)
+
+#define VEC_FREE(vec)                                                                                        \
+	do {                                                                                                 \
+		free((vec)->items);                                                                          \
+		(vec)->items = NULL;                                                                         \
+		(vec)->count = (vec)->capacity = 0;                                                          \
+	} while (0)
+
+/* `item` points to each in turn. */
+#define VEC_FOREACH(item, vec)                                                                               \
+	for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)

@@ -1,0 +1,4 @@
+cli_sources = files(
+  'main.c',
+)
+cli_dependencies = [base, profile, report, symbols, daemon]

@@ -1,0 +1,1 @@
+heap = declare_dependency(dependencies: base)

@@ -1,0 +1,1 @@
+profile = declare_dependency(dependencies: base)

@@ -1,0 +1,195 @@
+/* profile.h - a recording's aggregated result: what the daemon writes and every report reads.
+ *
+ * Ownership: a profile owns its arrays and strings through `arena`. A string is never NULL, is ""
+ *   when unknown, and may hold any bytes: it comes from the profiled program.
+ * Indices refer to the arrays of the same profile. Times are nanoseconds since the recording began.
+ * Threading: plain data. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/message.h"
+
+#define PROFILE_NONE UINT32_MAX
+
+/* The values of these enums are stored in files: add at the end only. */
+enum memory_kind {
+	KIND_HEAP,
+	KIND_MAPPED,
+	KIND_ALL,
+	KIND_COUNT
+};
+enum peak_measure {
+	MEASURE_ASKED,
+	MEASURE_TOUCHED,
+	MEASURE_COUNT
+};
+
+enum profile_state {
+	PROFILE_FINAL,      /* the recording ended; processes still running then are END_RUNNING */
+	PROFILE_SNAPSHOT,   /* whole up to its moment, taken on request while the recording went on */
+	PROFILE_CHECKPOINT, /* partial: whatever happened later was never written */
+};
+
+enum location_kind {
+	LOCATION_NATIVE,
+	LOCATION_CUT, /* stands in for the outer frames of a stack past the depth limit */
+	LOCATION_JIT,
+	LOCATION_PYTHON,
+};
+
+enum process_end {
+	END_RUNNING,
+	END_EXITED,  /* status is the exit code */
+	END_KILLED,  /* status is the signal */
+	END_EXEC,    /* a later entry with the same pid is the program that it became */
+	END_UNKNOWN, /* gone, and nobody saw how */
+};
+
+enum miss_cause {
+	MISS_REENTRY,     /* made by a signal handler that interrupted the recorder */
+	MISS_STALLED,     /* the daemon did not empty a full ring in time */
+	MISS_BAD_DATA,    /* the process overwrote its ring, and was dropped */
+	MISS_UNEXPLAINED, /* counted by the library, never seen by the daemon */
+	MISS_CAUSE_COUNT,
+};
+
+struct profile_module {
+	const char *path;
+	const char *build_id; /* lower-case hex */
+};
+
+struct profile_frame {
+	const char *function; /* demangled, in full */
+	const char *file;
+	uint32_t line; /* 0: unknown */
+};
+
+/* One place in the code, with the functions inlined there. */
+struct profile_location {
+	enum location_kind kind;
+	uint32_t module;      /* or PROFILE_NONE */
+	uint64_t address;     /* inside the call instruction; as in the module's ELF file, if it has one */
+	uint32_t first_frame; /* innermost first */
+	uint32_t frame_count; /* 0: no symbol is known */
+};
+
+/* Stacks form a tree. Node 0 is the empty stack, with no location; a parent precedes its children. */
+struct profile_node {
+	uint32_t parent;
+	uint32_t location;
+};
+
+/* What one process allocated from one stack. Several sites may share all three keys: add them up. */
+struct profile_site {
+	uint32_t process;
+	uint32_t node;         /* the innermost frame, the caller of malloc or mmap */
+	enum memory_kind kind; /* never KIND_ALL */
+	uint64_t allocs, alloc_bytes, temporary;
+	uint64_t live_bytes, live_blocks;
+};
+
+/* What one site held at a peak. */
+struct profile_holding {
+	uint32_t site;
+	uint64_t blocks, bytes, touched_bytes;
+};
+
+/* The peak's size is the sum over its holdings, which come in no order. */
+struct profile_peak {
+	uint64_t time;
+	struct profile_holding *holdings;
+	size_t holding_count;
+};
+
+struct profile_coverage {
+	uint64_t made;     /* allocations, as the library counted them */
+	uint64_t recorded; /* as the daemon did; made - recorded is the sum of missed[] */
+	uint64_t missed[MISS_CAUSE_COUNT];
+	uint64_t missed_frees; /* their blocks look live until the address is used again */
+	uint64_t waited_time;  /* threads spent this long waiting for the daemon to empty a ring */
+};
+
+/* One program image: a fork starts one, and so does an exec. They come in order of their start. */
+struct profile_process {
+	uint32_t pid, ppid;
+	const char *name; /* the program's, without its folder */
+	const char **argv;
+	size_t argc;
+	bool forked;         /* began by fork, so it runs its parent's program */
+	const char *problem; /* why it was not profiled, or not to its end; "" if it was */
+	bool profiled;       /* false: nothing at all was recorded */
+	uint64_t folded;     /* not 0: stands for this many ended images of one program, with pid 0 and
+	                      * the peaks of the largest */
+	uint64_t start_time, end_time;
+	enum process_end end;
+	int32_t status;
+	struct profile_coverage coverage;
+	struct profile_peak peaks[MEASURE_COUNT][KIND_COUNT];
+};
+
+/* A moment that the program named through ddmem.h. */
+struct profile_mark {
+	uint64_t time;
+	uint32_t pid;
+	const char *name;
+};
+
+struct profile {
+	struct arena arena;
+	enum profile_state state;
+	const char *host;
+	uint64_t start_epoch_time; /* nanoseconds since 1970 */
+	uint64_t duration;
+	const char **command; /* none if the programs were started elsewhere */
+	size_t command_count;
+	enum process_end command_end;
+	int32_t command_status;
+	bool oom_killed;    /* the kernel's out-of-memory killer struck in the job's cgroup */
+	const char **notes; /* sentences that the daemon wants every reader to see */
+	size_t note_count;
+
+	struct profile_module *modules;
+	size_t module_count;
+	struct profile_frame *frames;
+	size_t frame_count;
+	struct profile_location *locations;
+	size_t location_count;
+	struct profile_node *nodes;
+	size_t node_count;
+	struct profile_process *processes;
+	size_t process_count;
+	struct profile_site *sites;
+	size_t site_count;
+	struct profile_mark *marks;
+	size_t mark_count;
+	struct profile_peak peaks[MEASURE_COUNT][KIND_COUNT]; /* of the whole tree */
+};
+
+/* An empty profile, without even node 0. */
+struct profile *profile_new(void);
+
+/* Takes NULL too. */
+void profile_free(struct profile *profile);
+
+static inline void profile_drop(struct profile **profile)
+{
+	profile_free(*profile);
+}
+
+/* Writes the whole file to fd. Returns 0, or -1 with the cause in *failure. */
+int profile_write(const struct profile *profile, int fd, struct failure *failure);
+
+/* Replaces path by atomic rename, so a failure leaves the old file whole. A path that is not a
+ * regular file, such as /dev/null, is written in place. */
+int profile_save(const struct profile *profile, const char *path, struct failure *failure);
+
+/* Whether profile_save() could write there now. Changes nothing. */
+int profile_check_writable(const char *path, struct failure *failure);
+
+/* Every index in the result is in range. Returns 0, or -1 with the cause in *failure. */
+int profile_load(struct profile **out, const char *path, struct failure *failure);
+int profile_decode(struct profile **out, const void *bytes, size_t size, struct failure *failure);

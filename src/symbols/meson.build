@@ -1,0 +1,1 @@
+symbols = declare_dependency(dependencies: base)

@@ -1,0 +1,32 @@
+/* symbolizer.h - names the code at an address of an ELF file.
+ *
+ * Ownership: modules and the strings of frames live as long as their symbolizer.
+ * Threading: one thread at a time for each symbolizer. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbolizer;
+struct symbol_module;
+
+struct symbol_frame {
+	const char *function; /* demangled, in full; "" if unknown */
+	const char *file;     /* "" if unknown */
+	uint32_t line;
+};
+
+/* debug_dirs is searched for separate debug files before the system's folder. It ends with NULL,
+ * and may be NULL. */
+struct symbolizer *symbolizer_new(const char *const *debug_dirs);
+void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Takes over fd, the module's file; -1 if that is gone, when only a debug file can name it. build_id
+ * is lower-case hex, or "". A file with another build id is not used. Reads nothing yet. */
+struct symbol_module *symbolizer_add(struct symbolizer *symbolizer, int fd, const char *path,
+                                     const char *build_id);
+
+/* Fills frames, innermost inlined function first, and returns how many; 0 if the address has no
+ * name. The address is the ELF file's own, and lies inside the instruction in question. */
+size_t symbolizer_resolve(struct symbol_module *module, uint64_t address, struct symbol_frame *frames,
+                          size_t capacity);

@@ -1,0 +1,12 @@
+check = dependency('check')
+unit_main = declare_dependency(
+  include_directories: include_directories('unit'),
+  dependencies: [check, base],
+  link_with: static_library('unit_main', 'unit/main.c', dependencies: check))
+
+subdir('unit/base')
+subdir('unit/profile')
+subdir('unit/symbols')
+subdir('unit/report')
+subdir('unit/heap')
+subdir('unit/daemon')
