@@ -1,4 +1,5 @@
 cli_sources = files(
   'main.c',
+  'options.c',
 )
 cli_dependencies = [base, profile, report, symbols, daemon]

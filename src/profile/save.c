@@ -1,0 +1,19 @@
+#include "base/replacement.h"
+#include "profile/profile.h"
+
+int profile_save(const struct profile *profile, const char *path, struct failure *failure)
+{
+	CLEANUP(replacement_drop) struct replacement file;
+	struct failure cause;
+
+	if (replacement_open(&file, path, failure))
+		return -1;
+	if (profile_write(profile, file.fd, &cause))
+		return fail(failure, "cannot write %s: %s", path, cause.text);
+	return replacement_commit(&file, failure);
+}
+
+int profile_check_writable(const char *path, struct failure *failure)
+{
+	return replacement_check(path, failure);
+}

@@ -1,0 +1,218 @@
+/* To store a new field, add a line to its table, with an id that the table has never used. In an
+ * older file it reads as 0, or "". */
+#include "profile/schema.h"
+
+#include "base/macros.h"
+
+#define COLUMN(id, coding, field)                                                                            \
+	{                                                                                                    \
+		id, CODING_##coding, offsetof(ROW, field), sizeof(((ROW *)0)->field)                         \
+	}
+#define TABLE(name, id, row_weight)                                                                          \
+	static const struct table name = { id, row_weight, sizeof(ROW), name##_columns,                      \
+		                           COUNT_OF(name##_columns) }
+
+/* An item of a list of strings. */
+struct word {
+	const char *text;
+};
+
+/* clang-format off */
+#define ROW struct profile
+static const struct column recording_columns[] = {
+	COLUMN(1, PLAIN, state),
+	COLUMN(2, TEXT, host),
+	COLUMN(3, PLAIN, start_epoch_time),
+	COLUMN(4, PLAIN, duration),
+	COLUMN(5, PLAIN, command_count),
+	COLUMN(6, PLAIN, command_end),
+	COLUMN(7, PLAIN, command_status),
+	COLUMN(8, FLAG, oom_killed),
+	COLUMN(9, PLAIN, note_count),
+	COLUMN(10, PLAIN, module_count),
+	COLUMN(11, PLAIN, frame_count),
+	COLUMN(12, PLAIN, location_count),
+	COLUMN(13, PLAIN, node_count),
+	COLUMN(14, PLAIN, process_count),
+	COLUMN(15, PLAIN, site_count),
+	COLUMN(16, PLAIN, mark_count),
+};
+TABLE(recording, 1, 1024);
+#undef ROW
+
+#define ROW struct profile_module
+static const struct column modules_columns[] = {
+	COLUMN(1, TEXT, path),
+	COLUMN(2, TEXT, build_id),
+};
+TABLE(modules, 2, 16);
+#undef ROW
+
+#define ROW struct profile_frame
+static const struct column frames_columns[] = {
+	COLUMN(1, TEXT, function),
+	COLUMN(2, TEXT, file),
+	COLUMN(3, PLAIN, line),
+};
+TABLE(frames, 3, 24);
+#undef ROW
+
+#define ROW struct profile_location
+static const struct column locations_columns[] = {
+	COLUMN(1, PLAIN, kind),
+	COLUMN(2, PLAIN, module),
+	COLUMN(3, STEP, address),
+	COLUMN(4, STEP, first_frame),
+	COLUMN(5, PLAIN, frame_count),
+};
+TABLE(locations, 4, 24);
+#undef ROW
+
+#define ROW struct profile_node
+static const struct column nodes_columns[] = {
+	COLUMN(1, BACKWARD, parent),
+	COLUMN(2, PLAIN, location),
+};
+TABLE(nodes, 5, 8);
+#undef ROW
+
+#define ROW struct profile_process
+static const struct column processes_columns[] = {
+	COLUMN(1, STEP, pid),
+	COLUMN(2, STEP, ppid),
+	COLUMN(3, TEXT, name),
+	COLUMN(4, PLAIN, argc),
+	COLUMN(5, FLAG, forked),
+	COLUMN(6, TEXT, problem),
+	COLUMN(7, FLAG, profiled),
+	COLUMN(8, PLAIN, folded),
+	COLUMN(9, STEP, start_time),
+	COLUMN(10, BESIDE, end_time),
+	COLUMN(11, PLAIN, end),
+	COLUMN(12, PLAIN, status),
+	COLUMN(13, PLAIN, coverage.made),
+	COLUMN(14, BESIDE, coverage.recorded),
+	COLUMN(15, PLAIN, coverage.missed[MISS_REENTRY]),
+	COLUMN(16, PLAIN, coverage.missed[MISS_STALLED]),
+	COLUMN(17, PLAIN, coverage.missed[MISS_BAD_DATA]),
+	COLUMN(18, PLAIN, coverage.missed[MISS_UNEXPLAINED]),
+	COLUMN(19, PLAIN, coverage.missed_frees),
+	COLUMN(20, PLAIN, coverage.waited_time),
+};
+TABLE(processes, 6, 320);
+#undef ROW
+
+#define ROW struct profile_site
+static const struct column sites_columns[] = {
+	COLUMN(1, STEP, process),
+	COLUMN(2, STEP, node),
+	COLUMN(3, PLAIN, kind),
+	COLUMN(4, PLAIN, allocs),
+	COLUMN(5, PLAIN, alloc_bytes),
+	COLUMN(6, PLAIN, temporary),
+	COLUMN(7, PLAIN, live_bytes),
+	COLUMN(8, PLAIN, live_blocks),
+};
+TABLE(sites, 7, 56);
+#undef ROW
+
+#define ROW struct profile_mark
+static const struct column marks_columns[] = {
+	COLUMN(1, STEP, time),
+	COLUMN(2, PLAIN, pid),
+	COLUMN(3, TEXT, name),
+};
+TABLE(marks, 8, 24);
+#undef ROW
+
+#define ROW struct word
+static const struct column words_columns[] = {
+	COLUMN(1, TEXT, text),
+};
+TABLE(words, 9, 8);
+#undef ROW
+
+#define ROW struct profile_peak
+static const struct column peaks_columns[] = {
+	COLUMN(1, STEP, time),
+	COLUMN(2, PLAIN, holding_count),
+};
+TABLE(peaks, 10, 24);
+#undef ROW
+
+#define ROW struct profile_holding
+static const struct column holdings_columns[] = {
+	COLUMN(1, STEP, site),
+	COLUMN(2, PLAIN, blocks),
+	COLUMN(3, PLAIN, bytes),
+	COLUMN(4, BESIDE, touched_bytes),
+};
+TABLE(holdings, 11, 32);
+#undef ROW
+/* clang-format on */
+
+struct walk {
+	schema_visit *visit;
+	void *context;
+	bool ended;
+};
+
+static void *visit_rows(struct walk *walk, const struct table *table, void *rows, size_t count)
+{
+	if (walk->ended || !count)
+		return rows;
+	rows = walk->visit(walk->context, table, rows, count);
+	walk->ended = !rows;
+	return rows;
+}
+
+#define VISIT_ARRAY(walk, table, array, count)                                                               \
+	do {                                                                                                 \
+		void *visited = visit_rows(walk, &(table), (void *)(array), count);                          \
+		if (visited != (void *)(array))                                                              \
+			(array) = visited;                                                                   \
+	} while (0)
+
+static void visit_peaks(struct walk *walk, struct profile_peak set[MEASURE_COUNT][KIND_COUNT])
+{
+	for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		visit_rows(walk, &peaks, set[measure], KIND_COUNT);
+}
+
+static void visit_holdings(struct walk *walk, struct profile_peak set[MEASURE_COUNT][KIND_COUNT])
+{
+	for (int kind = 0; kind < KIND_COUNT; kind++)
+		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+			VISIT_ARRAY(walk, holdings, set[measure][kind].holdings,
+			            set[measure][kind].holding_count);
+}
+
+bool schema_walk(struct profile *profile, schema_visit *visit, void *context)
+{
+	struct walk walk = { visit, context, false };
+
+	visit_rows(&walk, &recording, profile, 1);
+	VISIT_ARRAY(&walk, modules, profile->modules, profile->module_count);
+	VISIT_ARRAY(&walk, frames, profile->frames, profile->frame_count);
+	VISIT_ARRAY(&walk, locations, profile->locations, profile->location_count);
+	VISIT_ARRAY(&walk, nodes, profile->nodes, profile->node_count);
+	VISIT_ARRAY(&walk, processes, profile->processes, profile->process_count);
+	VISIT_ARRAY(&walk, sites, profile->sites, profile->site_count);
+	VISIT_ARRAY(&walk, marks, profile->marks, profile->mark_count);
+
+	VISIT_ARRAY(&walk, words, profile->command, profile->command_count);
+	VISIT_ARRAY(&walk, words, profile->notes, profile->note_count);
+	for (size_t i = 0; !walk.ended && i < profile->process_count; i++)
+		VISIT_ARRAY(&walk, words, profile->processes[i].argv, profile->processes[i].argc);
+
+	visit_peaks(&walk, profile->peaks);
+	for (size_t i = 0; !walk.ended && i < profile->process_count; i++)
+		visit_peaks(&walk, profile->processes[i].peaks);
+
+	visit_holdings(&walk, profile->peaks);
+	for (size_t i = 0; !walk.ended && i < profile->process_count; i++)
+		visit_holdings(&walk, profile->processes[i].peaks);
+
+	/* A new table goes here, where an older reader passes over it. */
+	return !walk.ended;
+}
