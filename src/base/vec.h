@@ -60,4 +60,5 @@
 
 /* `item` points to each in turn. */
 #define VEC_FOREACH(item, vec)                                                                               \
-	for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+	for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count;     \
+	     item++)

@@ -30,3 +30,7 @@ struct symbol_module *symbolizer_add(struct symbolizer *symbolizer, int fd, cons
  * name. The address is the ELF file's own, and lies inside the instruction in question. */
 size_t symbolizer_resolve(struct symbol_module *module, uint64_t address, struct symbol_frame *frames,
                           size_t capacity);
+
+/* Keeps for later runs the answers that took large debug information to find. symbolizer_free()
+ * does this too; call it if the process will exit without that. */
+void symbolizer_save_cache(struct symbolizer *symbolizer);

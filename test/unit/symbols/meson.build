@@ -1,0 +1,2 @@
+# Driven by test/e2e/test_symbolizer.py.
+executable('resolve', 'resolve.c', dependencies: symbols)

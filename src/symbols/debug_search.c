@@ -1,0 +1,194 @@
+#include "symbols/debug_search.h"
+
+#include <fts.h>
+#include <lzma.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "symbols/debuginfod.h"
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+enum {
+	DEEPEST_FOLDER = 12
+};
+
+struct listed_file {
+	const char *path, *build_id;
+};
+
+struct debug_search {
+	struct arena strings;
+	VEC(char *) dirs; /* followed by NULL, for fts_open() */
+	bool listed;
+	VEC(struct listed_file) files; /* every ELF file under dirs */
+	struct debuginfod debuginfod;
+};
+
+/* One search in progress. */
+struct hunt {
+	const struct debug_request *request;
+	struct elf_file *best;
+	bool has_dwarf;
+};
+
+struct debug_search *debug_search_new(const char *const *dirs)
+{
+	struct debug_search *search = xcalloc(1, sizeof(*search));
+
+	for (; dirs && *dirs; dirs++)
+		if (**dirs)
+			VEC_PUSH(&search->dirs, arena_strdup(&search->strings, *dirs));
+	VEC_PUSH(&search->dirs, NULL);
+	search->dirs.count--;
+	return search;
+}
+
+void debug_search_free(struct debug_search *search)
+{
+	debuginfod_close(&search->debuginfod);
+	VEC_FREE(&search->dirs);
+	VEC_FREE(&search->files);
+	arena_free(&search->strings);
+	free(search);
+}
+
+static uint32_t crc_of(int fd)
+{
+	uint8_t block[16384];
+	uint32_t crc = 0;
+	ssize_t size;
+
+	for (off_t at = 0; (size = pread(fd, block, sizeof(block), at)) > 0; at += size)
+		crc = lzma_crc32(block, (size_t)size, crc);
+	return crc;
+}
+
+static bool matches(const struct elf_file *file, const struct debug_request *request)
+{
+	AUTO_FREE char *build_id = elf_file_build_id(file);
+
+	if (*request->build_id || !request->link)
+		return strcmp(build_id, request->build_id) == 0;
+	return crc_of(file->fd) == request->link_crc;
+}
+
+PRINTF_LIKE(2, 3) static void try_path(struct hunt *hunt, const char *format, ...)
+{
+	char path[4096];
+	va_list arguments;
+
+	if (hunt->has_dwarf)
+		return;
+	va_start(arguments, format);
+	int length = vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	if (length < 0 || (size_t)length >= sizeof(path))
+		return;
+
+	CLEANUP(elf_file_drop) struct elf_file *file = elf_file_open(path);
+
+	if (!file || !matches(file, hunt->request))
+		return;
+	/* A dwz file may hold nothing but strings. */
+	hunt->has_dwarf = elf_file_dwarf_size(file) || elf_file_section(file, ".debug_str");
+	if (hunt->has_dwarf || (!hunt->best && elf_file_section(file, ".symtab"))) {
+		elf_file_drop(&hunt->best);
+		hunt->best = TAKE(file);
+	}
+}
+
+static void try_build_id_layout(struct hunt *hunt, const char *dir)
+{
+	const char *id = hunt->request->build_id;
+
+	if (strlen(id) > 2)
+		try_path(hunt, "%s/.build-id/%.2s/%s.debug", dir, id, id + 2);
+}
+
+static void try_link(struct hunt *hunt)
+{
+	const char *path = hunt->request->path, *link = hunt->request->link;
+
+	if (!link)
+		return;
+	if (*link == '/') {
+		try_path(hunt, "%s", link);
+		return;
+	}
+	AUTO_FREE char *real = realpath(path, NULL);
+
+	path = real ? real : path;
+	int folder = (int)(basename(path) - path);
+
+	try_path(hunt, "%.*s%s", folder, path, link);
+	try_path(hunt, "%.*s.debug/%s", folder, path, link);
+	try_path(hunt, SYSTEM_DEBUG_DIR "/%.*s%s", folder, path, link);
+}
+
+static void list_file(struct debug_search *search, const char *path)
+{
+	CLEANUP(elf_file_drop) struct elf_file *file = elf_file_open(path);
+
+	if (!file)
+		return;
+	AUTO_FREE char *build_id = elf_file_build_id(file);
+
+	VEC_PUSH(&search->files, (struct listed_file){ arena_strdup(&search->strings, path),
+	                                               arena_strdup(&search->strings, build_id) });
+}
+
+static void list_files(struct debug_search *search)
+{
+	if (search->listed || !search->dirs.count)
+		return;
+	search->listed = true;
+
+	FTS *walk = fts_open(search->dirs.items, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+
+	if (!walk)
+		return;
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		if (entry->fts_info == FTS_D && entry->fts_level >= DEEPEST_FOLDER)
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+			list_file(search, entry->fts_path);
+	}
+	fts_close(walk);
+}
+
+static bool is_candidate(const struct listed_file *file, const struct debug_request *request)
+{
+	if (*request->build_id)
+		return strcmp(file->build_id, request->build_id) == 0;
+
+	const char *name = basename(file->path);
+	const char *wanted = basename(request->link ? request->link : request->path);
+	size_t length = strlen(wanted);
+
+	return strncmp(name, wanted, length) == 0 && (!name[length] || strcmp(name + length, ".debug") == 0);
+}
+
+struct elf_file *debug_search_find(struct debug_search *search, const struct debug_request *request)
+{
+	struct hunt hunt = { .request = request };
+
+	VEC_FOREACH(dir, &search->dirs)
+		try_build_id_layout(&hunt, *dir);
+	if (!hunt.has_dwarf)
+		list_files(search);
+	VEC_FOREACH(file, &search->files)
+		if (is_candidate(file, request))
+			try_path(&hunt, "%s", file->path);
+	try_build_id_layout(&hunt, SYSTEM_DEBUG_DIR);
+	try_link(&hunt);
+	if (!hunt.has_dwarf && *request->build_id) {
+		AUTO_FREE char *fetched = debuginfod_fetch(&search->debuginfod, request->build_id);
+
+		if (fetched)
+			try_path(&hunt, "%s", fetched);
+	}
+	return hunt.best;
+}

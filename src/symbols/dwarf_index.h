@@ -1,0 +1,32 @@
+/* dwarf_index.h - the functions, inlined calls and lines that DWARF gives for an address.
+ *
+ * A compilation unit is indexed when an address first falls in it. The files must outlive the
+ * index, and so must any use of the strings that it returns. */
+#pragma once
+
+#include "base/vec.h"
+#include "symbols/debug_search.h"
+
+struct dwarf_index;
+
+/* Any string may be NULL. */
+struct dwarf_frame {
+	const char *function; /* the linkage name where there is one */
+	const char *directory, *file;
+	uint32_t line;
+};
+
+typedef VEC(struct dwarf_frame) dwarf_frames;
+
+/* NULL if the file's DWARF cannot be read. `search` finds the file of data shared by dwz. */
+struct dwarf_index *dwarf_index_new(struct elf_file *file, struct debug_search *search);
+void dwarf_index_free(struct dwarf_index *index);
+
+/* Appends the frames at the address, innermost first; none if DWARF does not cover it. */
+void dwarf_index_find(struct dwarf_index *index, uint64_t address, dwarf_frames *frames);
+
+/* False if a dwz or .dwo file was needed and not found, so that answers may improve later. */
+bool dwarf_index_is_complete(const struct dwarf_index *index);
+
+/* False if the dwz file was rewritten, as for elf_file_is_intact(). */
+bool dwarf_index_is_intact(const struct dwarf_index *index);

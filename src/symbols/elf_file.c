@@ -1,0 +1,158 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum {
+	LARGEST_COPIED_FILE = 16 << 20
+};
+
+struct elf_file *elf_file_adopt(int fd, const char *path)
+{
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+		close_fd(&fd);
+		return NULL;
+	}
+	struct elf_file *file = xcalloc(1, sizeof(*file));
+
+	file->path = xstrdup(path);
+	file->fd = fd;
+	file->mapped = status.st_size > LARGEST_COPIED_FILE;
+	file->first_seen = status;
+	return file;
+}
+
+static bool was_rewritten(const struct elf_file *file)
+{
+	const struct stat *then = &file->first_seen;
+	struct stat now;
+
+	if ((file->fd >= 0 ? fstat(file->fd, &now) : stat(file->path, &now)) != 0)
+		return false;
+	return now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
+	       (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+	        now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+}
+
+bool elf_file_begin(struct elf_file *file)
+{
+	elf_version(EV_CURRENT);
+	if (!file->elf && file->fd >= 0)
+		file->elf = elf_begin(file->fd, file->mapped ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
+	return file->elf && elf_kind(file->elf) == ELF_K_ELF && !was_rewritten(file);
+}
+
+struct elf_file *elf_file_open(const char *path)
+{
+	/* O_NONBLOCK: a FIFO among the debug files must not stop us. */
+	struct elf_file *file = elf_file_adopt(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+
+	if (file && !elf_file_begin(file))
+		elf_file_drop(&file);
+	return file;
+}
+
+static void release_descriptor(struct elf_file *file)
+{
+	if (file->elf && file->fd >= 0)
+		elf_cntl(file->elf, ELF_C_FDDONE);
+	close_fd(&file->fd);
+}
+
+void elf_file_hold_by_mapping(struct elf_file *file)
+{
+	file->mapped = true;
+	elf_file_begin(file);
+	release_descriptor(file);
+}
+
+void elf_file_finish_reading(struct elf_file *file)
+{
+	if (!file->mapped)
+		release_descriptor(file);
+}
+
+bool elf_file_is_intact(const struct elf_file *file)
+{
+	return !file->mapped || !was_rewritten(file);
+}
+
+char *build_id_to_hex(const void *bytes, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+	const unsigned char *byte = bytes;
+	char *hex = xcalloc(size * 2 + 1, 1);
+
+	for (size_t i = 0; i < size; i++) {
+		hex[i * 2] = digits[byte[i] >> 4];
+		hex[i * 2 + 1] = digits[byte[i] & 15];
+	}
+	return hex;
+}
+
+char *elf_file_build_id(const struct elf_file *file)
+{
+	const void *bytes = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
+
+	return build_id_to_hex(bytes, size > 0 ? (size_t)size : 0);
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names) != 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+			continue;
+		const char *found = elf_strptr(file->elf, names, header.sh_name);
+		if (found && strcmp(found, name) == 0)
+			return section;
+	}
+	return NULL;
+}
+
+uint64_t elf_file_dwarf_size(const struct elf_file *file)
+{
+	Elf_Scn *section = elf_file_section(file, ".debug_info");
+	GElf_Shdr header;
+	GElf_Chdr compression;
+
+	if (!section)
+		section = elf_file_section(file, ".zdebug_info");
+	if (!section || !gelf_getshdr(section, &header))
+		return 0;
+	if ((header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
+		return compression.ch_size;
+	return header.sh_size;
+}
+
+void elf_file_hide_section(struct elf_file *file, const char *name)
+{
+	Elf_Scn *section = elf_file_section(file, name);
+	GElf_Shdr header;
+
+	if (section && gelf_getshdr(section, &header)) {
+		header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section, &header);
+	}
+}
+
+void elf_file_drop(struct elf_file **file)
+{
+	if (!*file)
+		return;
+	elf_end((*file)->elf);
+	close_fd(&(*file)->fd);
+	free((*file)->path);
+	free(TAKE(*file));
+}

@@ -1,0 +1,268 @@
+#include "symbols/symbolizer.h"
+
+#include <elfutils/libdwelf.h>
+#include <xxhash.h>
+
+#include "symbols/answer_cache.h"
+#include "symbols/dwarf_index.h"
+#include "symbols/names.h"
+#include "symbols/symbol_table.h"
+
+enum {
+	MOST_WAITING_DESCRIPTORS = 128,
+	SLOW_DWARF_SIZE = 512 << 10 /* less than this is read in a few milliseconds, and is not cached */
+};
+
+struct symbol_module {
+	struct symbolizer *symbolizer;
+	const char *path, *build_id;
+	struct elf_file *file, *debug_file;
+	struct symbol_table symbols;
+	struct dwarf_index *dwarf;
+	struct answers cached;
+	bool holds_waiting_descriptor, cache_read, loaded, slow, unsaved;
+};
+
+struct symbolizer {
+	struct arena arena;
+	VEC(struct symbol_module *) modules;
+	struct index_map by_identity; /* to a position in `modules` plus 1 */
+	size_t waiting_descriptors;
+	struct debug_search *search;
+	struct names names;
+	dwarf_frames raw;               /* scratch */
+	VEC(struct symbol_frame) found; /* scratch */
+};
+
+struct symbolizer *symbolizer_new(const char *const *debug_dirs)
+{
+	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
+
+	symbolizer->search = debug_search_new(debug_dirs);
+	return symbolizer;
+}
+
+static void unload(struct symbol_module *module)
+{
+	dwarf_index_free(TAKE(module->dwarf));
+	symbol_table_free(&module->symbols);
+	elf_file_drop(&module->file);
+	elf_file_drop(&module->debug_file);
+	module->loaded = module->slow = false;
+}
+
+void symbolizer_save_cache(struct symbolizer *symbolizer)
+{
+	VEC_FOREACH(item, &symbolizer->modules) {
+		struct symbol_module *module = *item;
+
+		if (module->unsaved)
+			answer_cache_store(module->build_id, &module->cached);
+		module->unsaved = false;
+	}
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	symbolizer_save_cache(symbolizer);
+	VEC_FOREACH(module, &symbolizer->modules) {
+		unload(*module);
+		answers_free(&(*module)->cached);
+	}
+	VEC_FREE(&symbolizer->modules);
+	VEC_FREE(&symbolizer->raw);
+	VEC_FREE(&symbolizer->found);
+	index_map_free(&symbolizer->by_identity);
+	debug_search_free(symbolizer->search);
+	names_free(&symbolizer->names);
+	arena_free(&symbolizer->arena);
+	free(symbolizer);
+}
+
+/* Equal for two modules that would give the same answers. */
+static uint64_t identity_of(const struct elf_file *file, const char *path, const char *build_id)
+{
+	uint64_t hash = XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(build_id, strlen(build_id)));
+
+	if (!file)
+		return hash;
+	const struct stat *status = &file->first_seen;
+	uint64_t facts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size,
+		             (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec };
+
+	return XXH3_64bits_withSeed(facts, sizeof(facts), hash);
+}
+
+struct symbol_module *symbolizer_add(struct symbolizer *symbolizer, int fd, const char *path,
+                                     const char *build_id)
+{
+	CLEANUP(elf_file_drop) struct elf_file *file = elf_file_adopt(fd, path);
+	uint64_t identity = identity_of(file, path, build_id);
+	uint32_t known = index_map_get(&symbolizer->by_identity, identity);
+
+	if (known)
+		return symbolizer->modules.items[known - 1];
+	struct symbol_module *module = arena_alloc(&symbolizer->arena, 1, sizeof(*module));
+	bool is_hex = !build_id[strspn(build_id, "0123456789abcdef")]; /* it becomes part of paths */
+
+	module->symbolizer = symbolizer;
+	module->path = arena_strdup(&symbolizer->arena, path);
+	module->build_id = arena_strdup(&symbolizer->arena, is_hex ? build_id : "");
+	module->file = TAKE(file);
+	if (module->file && symbolizer->waiting_descriptors < MOST_WAITING_DESCRIPTORS) {
+		module->holds_waiting_descriptor = true;
+		symbolizer->waiting_descriptors++;
+	} else if (module->file) {
+		elf_file_hold_by_mapping(module->file);
+	}
+	VEC_PUSH(&symbolizer->modules, module);
+	index_map_put(&symbolizer->by_identity, identity, (uint32_t)symbolizer->modules.count);
+	return module;
+}
+
+static void check_own_file(struct symbol_module *module)
+{
+	module->symbolizer->waiting_descriptors -= module->holds_waiting_descriptor;
+	module->holds_waiting_descriptor = false;
+	if (module->file && !elf_file_begin(module->file))
+		elf_file_drop(&module->file);
+	if (module->file && *module->build_id) {
+		AUTO_FREE char *build_id = elf_file_build_id(module->file);
+
+		if (strcmp(build_id, module->build_id) != 0)
+			elf_file_drop(&module->file);
+	}
+}
+
+static struct elf_file *find_debug_file(const struct symbol_module *module)
+{
+	AUTO_FREE char *build_id = module->file ? elf_file_build_id(module->file) : xstrdup(module->build_id);
+	struct debug_request request = { .build_id = build_id, .path = module->path };
+
+	if (module->file)
+		request.link = dwelf_elf_gnu_debuglink(module->file->elf, &request.link_crc);
+	return debug_search_find(module->symbolizer->search, &request);
+}
+
+static void load_symbols(struct symbol_module *module)
+{
+	struct symbol_table *symbols = &module->symbols;
+	bool full = module->debug_file && symbol_table_add_symtab(symbols, module->debug_file);
+
+	if (!full && module->file) {
+		/* .dynsym even beside .symtab, which `strip --keep-symbol` leaves partial. */
+		if (!symbol_table_add_symtab(symbols, module->file))
+			symbol_table_add_mini_debug_info(symbols, module->file);
+		symbol_table_add_dynsym(symbols, module->file);
+	}
+	symbol_table_seal(symbols);
+}
+
+static void load(struct symbol_module *module)
+{
+	check_own_file(module);
+	if (!module->file || !elf_file_dwarf_size(module->file))
+		module->debug_file = find_debug_file(module);
+
+	struct elf_file *described = module->debug_file ? module->debug_file : module->file;
+	uint64_t dwarf_size = described ? elf_file_dwarf_size(described) : 0;
+
+	if (dwarf_size)
+		module->dwarf = dwarf_index_new(described, module->symbolizer->search);
+	module->slow = module->dwarf && dwarf_size >= SLOW_DWARF_SIZE && *module->build_id;
+	load_symbols(module);
+	if (module->file)
+		elf_file_finish_reading(module->file);
+	if (module->debug_file)
+		elf_file_finish_reading(module->debug_file);
+	module->loaded = true;
+}
+
+static bool is_intact(const struct symbol_module *module)
+{
+	return (!module->file || elf_file_is_intact(module->file)) &&
+	       (!module->debug_file || elf_file_is_intact(module->debug_file)) &&
+	       (!module->dwarf || dwarf_index_is_intact(module->dwarf));
+}
+
+/* gcc gives local C++ functions no linkage name, and DWARF knows a C function by its internal alias. */
+static const char *outermost_name(const char *described, const char *symbol)
+{
+	if (!described || !symbol)
+		return described ? described : symbol;
+	if (name_is_mangled(described))
+		return described;
+	return name_is_mangled(symbol) || name_is_plainer(symbol, described) ? symbol : described;
+}
+
+/* Leaves the frames in symbolizer->found. */
+static void look_up(struct symbol_module *module, uint64_t address)
+{
+	struct symbolizer *symbolizer = module->symbolizer;
+	struct names *names = &symbolizer->names;
+	dwarf_frames *raw = &symbolizer->raw;
+	const char *symbol = symbol_table_find(&module->symbols, address);
+
+	raw->count = symbolizer->found.count = 0;
+	if (module->dwarf)
+		dwarf_index_find(module->dwarf, address, raw);
+	if (!raw->count && !symbol)
+		return;
+	VEC_EXTEND(raw, 1);
+
+	struct dwarf_frame *outermost = &raw->items[raw->count - 1];
+
+	outermost->function = outermost_name(outermost->function, symbol);
+	VEC_FOREACH(frame, raw) {
+		struct symbol_frame named = { "", "", frame->line };
+
+		if (frame->function)
+			named.function = names_function(names, frame->function);
+		if (frame->file)
+			named.file = names_path(names, frame->directory, frame->file);
+		VEC_PUSH(&symbolizer->found, named);
+	}
+}
+
+/* Without room for all, the last place goes to the function that was really called. */
+static size_t copy_frames(struct symbol_frame *to, size_t capacity, const struct symbol_frame *from,
+                          size_t count)
+{
+	size_t kept = MIN(count, capacity);
+
+	if (kept) {
+		memcpy(to, from, kept * sizeof(*to));
+		to[kept - 1] = from[count - 1];
+	}
+	return kept;
+}
+
+size_t symbolizer_resolve(struct symbol_module *module, uint64_t address, struct symbol_frame *frames,
+                          size_t capacity)
+{
+	struct symbolizer *symbolizer = module->symbolizer;
+
+	if (!module->cache_read && *module->build_id)
+		answer_cache_load(module->build_id, &module->cached);
+	module->cache_read = true;
+
+	const struct answer *answer = answers_find(&module->cached, address);
+
+	if (answer && !answer->frame_count)
+		return 0;
+	if (answer)
+		return copy_frames(frames, capacity, module->cached.frames.items + answer->first_frame,
+		                   answer->frame_count);
+	if (module->loaded && !is_intact(module))
+		unload(module);
+	if (!module->loaded)
+		load(module);
+	look_up(module, address);
+	if (module->slow && dwarf_index_is_complete(module->dwarf)) {
+		answers_add(&module->cached, address, symbolizer->found.items, symbolizer->found.count);
+		module->unsaved = true;
+	}
+	return copy_frames(frames, capacity, symbolizer->found.items, symbolizer->found.count);
+}
