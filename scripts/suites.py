@@ -1,0 +1,114 @@
+"""Usage: suites.py BUILD_DIR SUITE...
+
+Runs test suites against a finished build, two jobs at a time, and totals them. See scripts/test.
+"""
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent / "test"
+JOB_SECONDS = 900
+
+
+@dataclass
+class Outcome:
+    passed: int
+    failed: int
+    status: int
+    output: str
+    seconds: float = 0
+
+
+def execute(*command: object) -> Outcome:
+    # A file, not a pipe: a process that a failed test leaves behind must not hold the run up.
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        status = subprocess.call(["timeout", "-k", "5", str(JOB_SECONDS), *map(str, command)],
+                                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=TESTS.parent)
+        log.seek(0)
+        return Outcome(0, 0, status, log.read())
+
+
+def run_unit(build: Path) -> Outcome:
+    log = build / "meson-logs/testlog.json"
+    log.unlink(missing_ok=True)
+    outcome = execute("meson", "test", "-C", build, "--no-rebuild", "--print-errorlogs",
+                      "--timeout-multiplier", "4")
+    for line in log.read_text().splitlines() if log.exists() else []:
+        program = json.loads(line)
+        counts = re.search(r"Checks: (\d+), Failures: (\d+), Errors: (\d+)", program["stdout"])
+        checks, failures, errors = map(int, counts.groups()) if counts else (1, 0, 0)
+        failed = max(failures + errors, int(program["result"] != "OK"))
+        outcome.passed += max(checks - failed, 0)
+        outcome.failed += failed
+    return outcome
+
+
+def run_cases(build: Path) -> Outcome:
+    outcome = execute(TESTS / "cases/run", build)
+    if counts := re.search(r"^(\d+) passed, (\d+) failed$", outcome.output, re.M):
+        outcome.passed, outcome.failed = map(int, counts.groups())
+    return outcome
+
+
+def run_module(name: str) -> Outcome:
+    folder, module = name.split("/")
+    outcome = execute(sys.executable, "-m", "unittest", "discover", "-s", TESTS / folder,
+                      "-p", module + ".py")
+    if endings := re.findall(r"^Ran (\d+) tests? in .*\n\n(.*)$", outcome.output, re.M):
+        ran, verdict = endings[-1]
+        # Skipped tests count as failed.
+        outcome.failed = sum(int(count) for count in re.findall(r"=(\d+)", verdict))
+        outcome.passed = max(int(ran) - outcome.failed, 0)
+    return outcome
+
+
+def run_job(build: Path, name: str) -> Outcome:
+    start = time.monotonic()
+    outcome = {"unit": run_unit, "cases": run_cases}.get(name, lambda _: run_module(name))(build)
+    if outcome.status != 0 or outcome.passed == 0:
+        outcome.failed = max(outcome.failed, 1)
+    outcome.seconds = time.monotonic() - start
+    return outcome
+
+
+def jobs_of(suite: str) -> list[str]:
+    if suite in ("unit", "cases"):
+        return [suite]
+    if suite in ("e2e", "heavy"):
+        return [f"{suite}/{path.stem}" for path in sorted((TESTS / suite).glob("test_*.py"))]
+    name = suite.removeprefix("test/").removesuffix(".py")
+    if name.count("/") != 1 or not (TESTS / f"{name}.py").is_file():
+        print(f"no suite '{suite}'; choose unit, cases, e2e, heavy or e2e/test_NAME", file=sys.stderr)
+        sys.exit(2)
+    return [name]
+
+
+def main(build: Path, suites: list[str]) -> int:
+    names = dict.fromkeys(name for suite in suites for name in jobs_of(suite))
+    passed = failed = 0
+    with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(2) as pool:
+        os.environ.pop("DEBUGINFOD_URLS", None)
+        os.environ.update(DDMEM_BUILD=str(build), XDG_CACHE_HOME=cache, PYTHONPATH=str(TESTS / "e2e"))
+        jobs = {pool.submit(run_job, build, name): name for name in names}
+        for job in as_completed(jobs):
+            outcome = job.result()
+            if outcome.failed:
+                print(outcome.output)
+            print(f"{'FAIL' if outcome.failed else 'ok':4} {jobs[job]:32} "
+                  f"{outcome.passed:4}/{outcome.passed + outcome.failed:<4} {outcome.seconds:5.1f} s",
+                  flush=True)
+            passed += outcome.passed
+            failed += outcome.failed
+    print(f"{passed} passed, {failed} failed")
+    return int(failed > 0 or passed == 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))
