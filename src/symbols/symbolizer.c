@@ -194,7 +194,9 @@ static const char *outermost_name(const char *described, const char *symbol)
 		return described ? described : symbol;
 	if (name_is_mangled(described))
 		return described;
-	return name_is_mangled(symbol) || name_is_plainer(symbol, described) ? symbol : described;
+	if (name_is_mangled(symbol) || (*described == '_' && !name_is_plainer(described, symbol)))
+		return symbol;
+	return described;
 }
 
 /* Leaves the frames in symbolizer->found. */

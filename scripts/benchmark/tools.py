@@ -1,0 +1,95 @@
+"""How each profiler is put in front of a workload."""
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from measure import Failed
+from workloads import Workload
+
+PEER_SECONDS = 300
+PEER_ADDRESS_SPACE_KIB = 6 << 20
+
+
+def bounded(command: list[str]) -> list[str]:
+    script = f'ulimit -v {PEER_ADDRESS_SPACE_KIB} && exec timeout -k 5 {PEER_SECONDS} "$@"'
+    return ["sh", "-c", script, "sh", *command]
+
+
+class Tool:
+    """Runs the workload natively. A profiler writes its output into the working directory."""
+
+    name = "native"
+    own_processes: tuple[str, ...] = ()  # how the names of the profiler's processes begin
+
+    def command(self, workload: Workload) -> list[str] | None:
+        """None where the tool cannot profile this workload."""
+        return workload.command
+
+    def note(self, workload: Workload) -> str:
+        return ""
+
+    def verify(self, folder: Path) -> None:
+        """Raises Failed if the run in this folder does not count."""
+        if self.name != "native" and not any(path.stat().st_size for path in folder.iterdir()):
+            raise Failed("it wrote no profile")
+
+
+@dataclass
+class Ddmem(Tool):
+    build: Path
+    sample: int | None
+    name = "ddmem"
+    own_processes = ("ddmem",)
+
+    def command(self, workload: Workload) -> list[str]:
+        sampling = ["--sample", str(self.sample)] if self.sample else []
+        return [str(self.build / "ddmem"), *sampling, "-o", "out.ddmem", "--", *workload.command]
+
+    def verify(self, folder: Path) -> None:
+        report = subprocess.run([self.build / "ddmem", "report", folder / "out.ddmem", "--format", "json",
+                                 "--top", "1"], capture_output=True, text=True)
+        if report.returncode != 0:
+            raise Failed(f"its profile does not open: {report.stderr.strip()}")
+        coverage = json.loads(report.stdout)["coverage"]
+        if not coverage["complete"]:
+            raise Failed(f"its profile is not complete: {coverage}")
+
+
+class Heaptrack(Tool):
+    name = "heaptrack"
+    own_processes = ("heaptrack", "zstd", "gzip")
+
+    def command(self, workload: Workload) -> list[str] | None:
+        if workload.many_processes:
+            return None
+        raw = ["--raw"] if workload.threads_race else []
+        # Where heaptrack_gui is installed, heaptrack would open it.
+        return bounded(["env", "-u", "DISPLAY", "-u", "WAYLAND_DISPLAY", "heaptrack", *raw, "-o", "out",
+                        *(workload.one_process or workload.command)])
+
+    def note(self, workload: Workload) -> str:
+        return " (`--raw`)" if workload.threads_race else ""
+
+
+@dataclass
+class Jemalloc(Tool):
+    """jemalloc's sampler. It replaces the allocator too, so it can beat the native run."""
+
+    sample: int
+    name = "jemalloc"
+
+    def command(self, workload: Workload) -> list[str]:
+        settings = f"prof:true,prof_final:true,lg_prof_sample:{self.sample.bit_length() - 1}"
+        return ["env", "LD_PRELOAD=libjemalloc.so.2", f"MALLOC_CONF={settings}", *workload.command]
+
+
+@dataclass
+class Memray(Tool):
+    python: str  # one that can import memray
+    name = "memray"
+
+    def command(self, workload: Workload) -> list[str] | None:
+        if not workload.is_python:
+            return None
+        return bounded([self.python, "-m", "memray", "run", "-o", "out.bin", *workload.command[1:]])
