@@ -1,0 +1,340 @@
+#include "report/report.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "base/replacement.h"
+#include "base/units.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "report/coverage.h"
+
+#define PROFILE_SUFFIX ".ddmem"
+
+static const struct format {
+	const char *name, *suffix;
+	void (*write)(FILE *out, const struct selection *selection, const struct view *view);
+	enum metric default_metric;
+	bool groups;          /* takes --group-by and --tree */
+	bool states_coverage; /* has room for words */
+} formats[] = {
+	{ "text", ".txt", report_text, METRIC_TOUCHED_BYTES, .groups = true, .states_coverage = true },
+	{ "json", ".json", report_json, METRIC_PEAK_BYTES, .states_coverage = true },
+	{ "folded", ".folded", report_folded, METRIC_PEAK_BYTES, .states_coverage = false },
+};
+
+enum {
+	FLAG_OUTPUT,
+	FLAG_FORMAT,
+	FLAG_METRIC,
+	FLAG_KIND,
+	FLAG_PROCESS,
+	FLAG_RUNNING,
+	FLAG_FOCUS,
+	FLAG_IGNORE,
+	FLAG_ALLOC_FN,
+	FLAG_GROUP_BY,
+	FLAG_TREE,
+	FLAG_TOP,
+};
+
+static const struct option_spec options[] = {
+	[FLAG_OUTPUT] = { "output", 'o', "FILE", "Write there, in the format that its suffix names" },
+	[FLAG_FORMAT] = { "format", 0, "FORMAT", "text (the default), json or folded" },
+	[FLAG_METRIC] = { "metric", 0, "METRIC",
+	                  "touched-bytes (the default for text), peak-bytes\n"
+	                  "(for the others), peak-blocks, live-bytes,\n"
+	                  "live-blocks, allocs, alloc-bytes or temporary" },
+	[FLAG_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" },
+	[FLAG_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" },
+	[FLAG_RUNNING] = { "running", 0, NULL, "Only the processes that were still running" },
+	[FLAG_FOCUS] = { "focus", 0, "REGEX", "Keep only the stacks with such a function" },
+	[FLAG_IGNORE] = { "ignore", 0, "REGEX", "Drop the stacks with such a function" },
+	[FLAG_ALLOC_FN] = { "alloc-fn", 0, "REGEX", "Such a function is a wrapper: blame its caller" },
+	[FLAG_GROUP_BY] = { "group-by", 0, "WHAT", "line (the default), function, module or stack" },
+	[FLAG_TREE] = { "tree", 0, NULL, "Callers and callees, with own and total values" },
+	[FLAG_TOP] = { "top", 0, "N", "Show the N largest" },
+};
+
+static const struct command_syntax syntax = {
+	.name = "report",
+	.usage = "ddmem report [OPTIONS] [FILE]",
+	.about = "Shows or exports a profile: FILE, or the newest *" PROFILE_SUFFIX " in this folder.",
+	.examples = "ddmem report\n"
+		    "ddmem report make.4242.ddmem --process cc1plus --tree\n"
+		    "ddmem report --metric allocs --focus '^parse_' --top 20\n"
+		    "ddmem report -o profile.json",
+	.options = options,
+	.option_count = COUNT_OF(options),
+};
+
+struct request {
+	const char *output;
+	const struct format *format;
+	struct filter filter;
+	struct view view;
+	bool has_metric, has_grouping;
+	char *focus, *ignore, *alloc_fn; /* own the filter's patterns */
+	char *found_path;
+};
+
+static void request_drop(struct request *request)
+{
+	free(request->focus);
+	free(request->ignore);
+	free(request->alloc_fn);
+	free(request->found_path);
+}
+
+/* A pattern given again is an alternative. */
+static const char *add_pattern(char **patterns, const char *pattern)
+{
+	char *joined = *patterns ? xasprintf("%s|%s", *patterns, pattern) : xstrdup(pattern);
+
+	free(*patterns);
+	return *patterns = joined;
+}
+
+static const struct format *choose_format(const char *name)
+{
+	const char *names[COUNT_OF(formats)];
+
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		names[i] = formats[i].name;
+	int chosen = option_choose("--format", name, names, COUNT_OF(formats));
+	return chosen < 0 ? NULL : &formats[chosen];
+}
+
+static int choose_metric(const char *name)
+{
+	const char *names[METRIC_COUNT];
+
+	for (size_t i = 0; i < METRIC_COUNT; i++)
+		names[i] = metrics[i].name;
+	return option_choose("--metric", name, names, METRIC_COUNT);
+}
+
+static bool set_top(struct view *view, const char *value)
+{
+	uint64_t top;
+
+	if (!parse_count(value, &top) || !top) {
+		complain("--top cannot be '%s'; it takes a whole number from 1 up", value);
+		return false;
+	}
+	view->top = (size_t)MIN(top, (uint64_t)SIZE_MAX);
+	return true;
+}
+
+/* False after a complaint. */
+static bool apply_option(struct request *request, int id, const char *value)
+{
+	int chosen = 0;
+
+	if (value && !*value) {
+		complain("--%s needs a value: %s", options[id].name, options[id].value);
+		return false;
+	}
+	switch (id) {
+	case FLAG_OUTPUT:
+		request->output = strcmp(value, "-") == 0 ? NULL : value;
+		break;
+	case FLAG_FORMAT:
+		request->format = choose_format(value);
+		return request->format;
+	case FLAG_METRIC:
+		request->view.metric = chosen = choose_metric(value);
+		request->has_metric = true;
+		break;
+	case FLAG_KIND:
+		request->filter.kind = chosen = option_choose("--kind", value, kind_names, KIND_COUNT);
+		break;
+	case FLAG_PROCESS:
+		request->filter.process = value;
+		break;
+	case FLAG_RUNNING:
+		request->filter.running = true;
+		break;
+	case FLAG_FOCUS:
+		request->filter.focus = add_pattern(&request->focus, value);
+		break;
+	case FLAG_IGNORE:
+		request->filter.ignore = add_pattern(&request->ignore, value);
+		break;
+	case FLAG_ALLOC_FN:
+		request->filter.alloc_fn = add_pattern(&request->alloc_fn, value);
+		break;
+	case FLAG_GROUP_BY:
+		request->view.group_by = chosen =
+			option_choose("--group-by", value, grouping_names, GROUPING_COUNT);
+		request->has_grouping = true;
+		break;
+	case FLAG_TREE:
+		request->view.tree = true;
+		break;
+	case FLAG_TOP:
+		return set_top(&request->view, value);
+	default:
+		return false;
+	}
+	return chosen >= 0;
+}
+
+static int settle_format(struct request *request, struct failure *failure)
+{
+	const char *suffix = request->output ? strrchr(request->output, '.') : NULL;
+
+	if (!request->format && (!suffix || strchr(suffix, '/')))
+		request->format = &formats[0];
+	for (size_t i = 0; !request->format && i < COUNT_OF(formats); i++)
+		if (strcasecmp(suffix, formats[i].suffix) == 0)
+			request->format = &formats[i];
+	if (!request->format)
+		return fail(failure,
+		            "no format has the suffix %s; use .txt, .json or .folded, or give --format",
+		            suffix);
+
+	if (!request->format->groups && (request->view.tree || request->has_grouping))
+		return fail(failure, "%s is for text; %s always has whole stacks",
+		            request->view.tree ? "--tree" : "--group-by", request->format->name);
+	if (request->view.tree && request->view.group_by > GROUP_BY_FUNCTION)
+		return fail(failure, "--tree takes --group-by line or function");
+	if (!request->has_metric)
+		request->view.metric = request->format->default_metric;
+	return 0;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+static int find_newest_profile(char **path, struct failure *failure)
+{
+	DIR *folder = opendir(".");
+	struct timespec newest = { 0 };
+
+	if (!folder)
+		return fail(failure, "cannot look for a profile in this folder: %s", strerror(errno));
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		const char *suffix = strrchr(entry->d_name, '.');
+		struct stat status;
+
+		if (!suffix || strcasecmp(suffix, PROFILE_SUFFIX) != 0 || stat(entry->d_name, &status) ||
+		    !S_ISREG(status.st_mode) || (*path && !is_later(status.st_mtim, newest)))
+			continue;
+		free(*path);
+		*path = xstrdup(entry->d_name);
+		newest = status.st_mtim;
+	}
+	closedir(folder);
+	return *path ? 0
+	             : fail(failure, "no *" PROFILE_SUFFIX
+	                             " profile in this folder; name one, or record one with `ddmem COMMAND`");
+}
+
+static bool is_same_file(const char *path, const char *other_path)
+{
+	struct stat one, other;
+
+	return stat(path, &one) == 0 && stat(other_path, &other) == 0 && one.st_dev == other.st_dev &&
+	       one.st_ino == other.st_ino;
+}
+
+static int write_to(int fd, const char *name, struct request *request, const struct selection *selection,
+                    struct failure *failure)
+{
+	AUTO_CLOSE int copy = dup(fd);
+	FILE *out = copy < 0 ? NULL : fdopen(copy, "w");
+
+	if (!out)
+		return fail(failure, "cannot write %s: %s", name, strerror(errno));
+	take_fd(&copy);
+	request->view.style = summary_style_for(fd);
+	request->format->write(out, selection, &request->view);
+
+	bool failed = ferror(out);
+	if (fclose(out) || failed)
+		return fail(failure, "cannot write %s: %s", name, strerror(errno));
+	return 0;
+}
+
+static int write_report(struct request *request, const struct selection *selection, struct failure *failure)
+{
+	if (!request->output)
+		return write_to(STDOUT_FILENO, "the report", request, selection, failure);
+	if (is_same_file(request->output, request->view.path))
+		return fail(failure, "%s is the profile itself; write the report elsewhere", request->output);
+
+	CLEANUP(replacement_drop) struct replacement file;
+	if (replacement_open(&file, request->output, failure) ||
+	    write_to(file.fd, request->output, request, selection, failure))
+		return -1;
+	return replacement_commit(&file, failure);
+}
+
+static void warn_if_incomplete(const struct selection *selection)
+{
+	struct coverage coverage = coverage_of(selection);
+	AUTO_FREE char *sentence = coverage_sentence(&coverage);
+
+	if (!coverage.complete)
+		complain("incomplete: %s%s%s",
+		         selection->profile->state == PROFILE_CHECKPOINT ? "this is a partial checkpoint; "
+		                                                         : "",
+		         coverage.unprofiled ? "some processes were not profiled; " : "", sentence);
+}
+
+static int run_request(struct request *request, struct failure *failure)
+{
+	CLEANUP(profile_drop) struct profile *profile = NULL;
+	CLEANUP(selection_drop) struct selection *selection = NULL;
+
+	if (settle_format(request, failure))
+		return -1;
+	if (!request->view.path) {
+		if (find_newest_profile(&request->found_path, failure))
+			return -1;
+		request->view.path = request->found_path;
+	}
+	if (profile_load(&profile, request->view.path, failure))
+		return -1;
+
+	const char *why_not = metric_unavailable(profile, request->view.metric);
+	if (why_not)
+		return fail(failure, "%s is unavailable in %s: %s", metrics[request->view.metric].name,
+		            request->view.path, why_not);
+	if (selection_new(&selection, profile, &request->filter, failure) ||
+	    write_report(request, selection, failure))
+		return -1;
+	if (!request->format->states_coverage)
+		warn_if_incomplete(selection);
+	return 0;
+}
+
+int command_report(int argc, char **argv)
+{
+	CLEANUP(request_drop) struct request request = { .filter.kind = KIND_ALL };
+	struct option_parser parser = option_parser_start(&syntax, argc, argv);
+	struct failure failure;
+
+	for (int id; (id = option_next(&parser)) != OPTION_END;) {
+		if (id == OPTION_HELP)
+			return EXIT_FINE;
+		if (id == OPTION_BAD || !apply_option(&request, id, parser.value))
+			return EXIT_BAD_INPUT;
+	}
+	if (parser.operand_count > 1) {
+		complain("report takes one profile, but got both '%s' and '%s'", parser.operands[0],
+		         parser.operands[1]);
+		return EXIT_BAD_INPUT;
+	}
+	request.view.path = parser.operands[0];
+	if (run_request(&request, &failure)) {
+		complain("%s", failure.text);
+		return EXIT_BAD_INPUT;
+	}
+	return EXIT_FINE;
+}

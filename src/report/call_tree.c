@@ -1,0 +1,149 @@
+/* The tree is indented only where it branches, so that deep stacks stay on the screen. */
+#include "report/sections.h"
+#include "report/stack_tree.h"
+
+enum {
+	MINOR_DIVISOR = 100, /* without --top, callees with less of the total are summed */
+};
+
+struct call {
+	uint64_t own, total;
+	uint32_t first_callee, next_sibling; /* largest first */
+};
+
+/* A row that is yet to be printed. */
+struct row {
+	uint32_t stack; /* for a sum of small callees, the first of them */
+	uint32_t depth;
+	bool opens_branch;
+	bool is_sum;
+};
+
+struct call_tree {
+	struct stack_tree stacks;
+	VEC(struct call) calls; /* by stack number */
+	VEC(struct row) pending;
+	const struct view *view;
+};
+
+static void call_tree_drop(struct call_tree *tree)
+{
+	stack_tree_drop(&tree->stacks);
+	VEC_FREE(&tree->calls);
+	VEC_FREE(&tree->pending);
+}
+
+static void add_up(struct call_tree *tree, const struct selection *selection)
+{
+	for (struct samples at = samples_of(selection, tree->view->metric); samples_next(&at);) {
+		if (!at.amount.value)
+			continue;
+		struct stack_cursor blamed =
+			stack_blame(selection->places, selection_stack(selection, at.site));
+		uint32_t stack = stack_tree_add(&tree->stacks, blamed);
+		VEC_EXTEND(&tree->calls, tree->stacks.stacks.count);
+		tree->calls.items[stack].own += at.amount.value;
+	}
+	for (size_t i = tree->calls.count; i-- > 0;) {
+		struct call *call = &tree->calls.items[i];
+
+		call->total += call->own;
+		if (!i)
+			break;
+		struct call *caller = &tree->calls.items[tree->stacks.stacks.items[i].caller];
+		caller->total += call->total;
+		call->next_sibling = caller->first_callee;
+		caller->first_callee = (uint32_t)i;
+	}
+}
+
+static int compare_stacks(const void *left, const void *right, void *context)
+{
+	const struct call *calls = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	if (calls[a].total != calls[b].total)
+		return calls[a].total < calls[b].total ? 1 : -1;
+	return (a > b) - (a < b);
+}
+
+static void queue_callees(struct call_tree *tree, struct row caller)
+{
+	struct call *calls = tree->calls.items;
+	VEC(uint32_t) callees = { 0 };
+	size_t top = tree->view->top, shown = 0;
+
+	for (uint32_t at = calls[caller.stack].first_callee; at; at = calls[at].next_sibling)
+		VEC_PUSH(&callees, at);
+	if (!callees.count)
+		return;
+	qsort_r(callees.items, callees.count, sizeof(*callees.items), compare_stacks, calls);
+	for (size_t i = 0; i < callees.count; i++)
+		calls[callees.items[i]].next_sibling = i + 1 < callees.count ? callees.items[i + 1] : 0;
+	while (shown < callees.count &&
+	       (top ? shown < top : calls[callees.items[shown]].total >= calls[0].total / MINOR_DIVISOR))
+		shown++;
+
+	bool branches = callees.count > 1;
+	for (size_t i = MIN(shown + 1, callees.count); i-- > 0;)
+		VEC_PUSH(&tree->pending,
+		         (struct row){ callees.items[i], caller.depth + branches, branches, i == shown });
+	VEC_FREE(&callees);
+}
+
+static void print_row(struct screen *screen, const struct call_tree *tree, struct row row)
+{
+	const struct call *calls = tree->calls.items;
+	enum metric metric = tree->view->metric;
+	uint64_t total = calls[row.stack].total, own = row.is_sum ? 0 : calls[row.stack].own;
+	size_t summed = 1;
+
+	for (uint32_t at = calls[row.stack].next_sibling; row.is_sum && at;
+	     at = calls[at].next_sibling, summed++)
+		total += calls[at].total;
+	screen_put(screen, TONE_STRONG, "%11s", format_metric(metric, total).text);
+	screen_put(screen, TONE_PLAIN, " %5s %10s  ", format_share(total, calls[0].total).text,
+	           own ? format_metric(metric, own).text : "");
+	for (uint32_t level = 1; level <= row.depth; level++)
+		screen_put(screen, TONE_FAINT, "%s",
+		           level < row.depth  ? "  "
+		           : row.opens_branch ? "+ "
+		                              : "  ");
+
+	if (row.is_sum) {
+		screen_put(screen, TONE_FAINT, "%s smaller callee%s", format_count(summed).text,
+		           plural_s(summed));
+	} else {
+		const struct place *place = tree->stacks.stacks.items[row.stack].place;
+		enum tone tone = own                                 ? TONE_STRONG
+		                 : place && place->role == ROLE_USER ? TONE_PLAIN
+		                                                     : TONE_FAINT;
+		screen_place(screen, tone, place, tree->stacks.detail, 0);
+	}
+	screen_end_line(screen);
+}
+
+void print_call_tree(struct screen *screen, const struct selection *selection, const struct view *view)
+{
+	enum place_detail detail = view->group_by == GROUP_BY_FUNCTION ? DETAIL_FUNCTION : DETAIL_LINE;
+	CLEANUP(call_tree_drop)
+	struct call_tree tree = { .stacks = stack_tree_start(selection, detail), .view = view };
+
+	add_up(&tree, selection);
+	if (!tree.calls.count)
+		return;
+	screen_put(screen, TONE_FAINT, "%11s share %10s  callers above callees; + opens a branch", "total",
+	           "own");
+	screen_end_line(screen);
+	if (tree.calls.items[0].own)
+		print_row(screen, &tree, (struct row){ 0 });
+	queue_callees(&tree, (struct row){ 0 });
+	while (tree.pending.count) {
+		struct row row = tree.pending.items[--tree.pending.count];
+
+		print_row(screen, &tree, row);
+		if (!row.is_sum)
+			queue_callees(&tree, row);
+	}
+	screen_end_line(screen);
+}

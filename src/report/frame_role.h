@@ -1,0 +1,15 @@
+/* frame_role.h - tells the user's code from the code that only allocates on its behalf. */
+#pragma once
+
+enum frame_role {
+	ROLE_USER,    /* also any frame that nothing is known about */
+	ROLE_LIBRARY, /* the language's own */
+	ROLE_WRAPPER, /* of an allocator */
+	ROLE_STARTUP, /* calls main or a thread's function: nothing outside it is of interest */
+};
+
+/* `name` is the short form of `function`. */
+enum frame_role role_of_function(const char *function, const char *name);
+enum frame_role role_of_native_source(const char *path);
+enum frame_role role_of_python_source(const char *path);
+enum frame_role role_of_module(const char *path);

@@ -1,0 +1,315 @@
+/* Jansson encodes each value. The two long lists are streamed, an item on each line. */
+#include <jansson.h>
+
+#include "report/coverage.h"
+#include "report/report.h"
+#include "report/safe_text.h"
+#include "report/stack_tree.h"
+
+struct totals {
+	uint64_t of[METRIC_COUNT];
+};
+
+struct callsite {
+	uint32_t stack;
+	struct totals totals;
+};
+
+struct json_report {
+	FILE *out;
+	const struct selection *selection;
+	struct totals totals;
+	struct totals *process_totals;
+	struct stack_tree tree;
+	VEC(struct callsite) callsites;
+	VEC(char *) encoded_frames; /* by place key */
+	json_t *totals_object;      /* refilled for each use */
+};
+
+static const char *const end_names[] = {
+	[END_RUNNING] = "running", [END_EXITED] = "exited",   [END_KILLED] = "killed",
+	[END_EXEC] = "exec",       [END_UNKNOWN] = "unknown",
+};
+static const char *const state_names[] = {
+	[PROFILE_FINAL] = "final",
+	[PROFILE_SNAPSHOT] = "snapshot",
+	[PROFILE_CHECKPOINT] = "checkpoint",
+};
+
+static json_int_t clamped(uint64_t value)
+{
+	return (json_int_t)MIN(value, (uint64_t)INT64_MAX);
+}
+
+static json_t *count_value(uint64_t count)
+{
+	return json_integer(clamped(count));
+}
+
+static json_t *text_value(const char *text)
+{
+	AUTO_FREE char *valid = text_to_utf8(text);
+
+	return json_string(valid);
+}
+
+static json_t *list_value(const char *const *texts, size_t count)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(list, text_value(texts[i]));
+	return list;
+}
+
+/* Takes over the value. */
+static void set(json_t *object, const char *key, json_t *value)
+{
+	if (json_object_set_new(object, key, value))
+		out_of_memory();
+}
+
+/* Takes over the value; the result is to be freed. */
+static char *encode(json_t *value)
+{
+	char *text = json_dumps(value, JSON_COMPACT);
+
+	if (!text)
+		out_of_memory();
+	json_decref(value);
+	return text;
+}
+
+static void print_value(FILE *out, const char *before, json_t *value)
+{
+	AUTO_FREE char *text = encode(value);
+
+	fputs(before, out);
+	fputs(text, out);
+}
+
+/* Valid until the next call. */
+static json_t *totals_value(struct json_report *report, const struct totals *totals)
+{
+	if (!report->totals_object) {
+		report->totals_object = json_object();
+		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+			set(report->totals_object, metrics[metric].name,
+			    metric_unavailable(report->selection->profile, metric) ? json_null()
+			                                                           : json_integer(0));
+	}
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		json_t *value = json_object_get(report->totals_object, metrics[metric].name);
+		if (json_is_integer(value))
+			json_integer_set(value, clamped(totals->of[metric]));
+	}
+	return json_incref(report->totals_object);
+}
+
+static void set_ending(json_t *object, enum process_end end, int32_t status)
+{
+	set(object, "end", json_string(end_names[end]));
+	set(object, "exit-code", end == END_EXITED ? json_integer(status) : json_null());
+	set(object, "signal", end == END_KILLED ? json_integer(status) : json_null());
+}
+
+static json_t *coverage_value(const struct profile_coverage *counts, uint64_t missed, bool complete)
+{
+	json_t *object = json_object(), *causes = json_object();
+
+	for (int cause = 0; cause < MISS_CAUSE_COUNT; cause++)
+		set(causes, miss_causes[cause].name, count_value(counts->missed[cause]));
+	set(object, "made", count_value(counts->made));
+	set(object, "recorded", count_value(counts->recorded));
+	set(object, "missed", count_value(missed));
+	set(object, "complete", json_boolean(complete));
+	set(object, "causes", causes);
+	set(object, "missed-frees", count_value(counts->missed_frees));
+	set(object, "waited-ns", count_value(counts->waited_time));
+	return object;
+}
+
+static json_t *whole_coverage_value(const struct selection *selection)
+{
+	struct coverage coverage = coverage_of(selection);
+	AUTO_FREE char *sentence = coverage_sentence(&coverage);
+	json_t *object = coverage_value(&coverage.counts, coverage.missed, coverage.complete);
+
+	set(object, "unprofiled", count_value(coverage.unprofiled));
+	set(object, "summary", json_string(sentence));
+	return object;
+}
+
+static json_t *recording_value(const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	json_t *object = json_object(), *marks = json_array();
+
+	for (size_t i = 0; i < profile->mark_count; i++) {
+		json_t *mark = json_object();
+
+		set(mark, "name", text_value(profile->marks[i].name));
+		set(mark, "pid", json_integer(profile->marks[i].pid));
+		set(mark, "time-ns", count_value(profile->marks[i].time));
+		json_array_append_new(marks, mark);
+	}
+	set(object, "command", list_value(profile->command, profile->command_count));
+	set(object, "host", text_value(profile->host));
+	set(object, "state", json_string(state_names[profile->state]));
+	set(object, "start-epoch-ms", count_value(profile->start_epoch_time / 1000000));
+	set(object, "duration-ns", count_value(profile->duration));
+	set_ending(object, profile->command_end, profile->command_status);
+	set(object, "oom-killed", json_boolean(profile->oom_killed));
+	set(object, "peak-time-ns", count_value(selection_peak(selection, METRIC_PEAK_BYTES)->time));
+	set(object, "touched-time-ns", count_value(selection_peak(selection, METRIC_TOUCHED_BYTES)->time));
+	set(object, "notes", list_value(profile->notes, profile->note_count));
+	set(object, "marks", marks);
+	return object;
+}
+
+static json_t *process_value(struct json_report *report, size_t index)
+{
+	const struct profile_process *process = &report->selection->profile->processes[index];
+	const struct profile_coverage *counts = &process->coverage;
+	uint64_t missed = counts->made - MIN(counts->made, counts->recorded);
+	struct totals totals = report->process_totals[index];
+	json_t *object = json_object();
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (!metrics[metric].at_peak)
+			continue;
+		struct samples own = samples_of(report->selection, metric);
+		own.peak = &process->peaks[metrics[metric].measure][report->selection->filter.kind];
+		totals.of[metric] = samples_sum(own).value;
+	}
+	set(object, "pid", json_integer(process->pid));
+	set(object, "ppid", json_integer(process->ppid));
+	set(object, "name", text_value(process->name));
+	set(object, "argv", list_value(process->argv, process->argc));
+	set(object, "profiled", json_boolean(process->profiled));
+	set(object, "problem", *process->problem ? text_value(process->problem) : json_null());
+	set(object, "forked", json_boolean(process->forked));
+	set(object, "folded", count_value(process->folded));
+	set(object, "start-ns", count_value(process->start_time));
+	set(object, "end-ns", process->end == END_RUNNING ? json_null() : count_value(process->end_time));
+	set_ending(object, process->end, process->status);
+	set(object, "coverage",
+	    coverage_value(counts, missed, !missed && !counts->missed_frees && !process_has_gap(process)));
+	set(object, "totals", totals_value(report, &totals));
+	set(object, "bytes-at-peak", count_value(report->process_totals[index].of[METRIC_PEAK_BYTES]));
+	return object;
+}
+
+static const char *encoded_frame(struct json_report *report, struct place *place)
+{
+	uint32_t key = place_key(report->selection->places, place, DETAIL_FULL);
+
+	VEC_EXTEND(&report->encoded_frames, (size_t)key + 1);
+	if (!report->encoded_frames.items[key]) {
+		json_t *frame = json_object();
+
+		set(frame, "function", text_value(place->function));
+		set(frame, "file", text_value(place->file));
+		set(frame, "line", json_integer(place->line));
+		set(frame, "module", text_value(place->module));
+		report->encoded_frames.items[key] = encode(frame);
+	}
+	return report->encoded_frames.items[key];
+}
+
+static void print_callsite(struct json_report *report, const struct callsite *callsite)
+{
+	const struct merged_stack *stacks = report->tree.stacks.items;
+
+	fputs("{\"stack\":[", report->out);
+	for (uint32_t at = callsite->stack; at; at = stacks[at].caller) {
+		if (at != callsite->stack)
+			fputc(',', report->out);
+		fputs(encoded_frame(report, stacks[at].place), report->out);
+	}
+	print_value(report->out, "],\"totals\":", totals_value(report, &callsite->totals));
+	fputc('}', report->out);
+}
+
+static void add_up(struct json_report *report)
+{
+	const struct selection *selection = report->selection;
+	CLEANUP(index_map_free) struct index_map by_stack = { 0 };
+	AUTO_FREE uint32_t *by_site = xcalloc(selection->profile->site_count + 1, sizeof(*by_site));
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		for (struct samples at = samples_of(selection, metric); samples_next(&at);) {
+			uint32_t *number = &by_site[at.site - selection->profile->sites];
+
+			if (!*number) {
+				uint32_t stack =
+					stack_tree_add(&report->tree, selection_stack(selection, at.site));
+				if (!index_map_get(&by_stack, stack)) {
+					VEC_PUSH(&report->callsites, (struct callsite){ .stack = stack });
+					index_map_put(&by_stack, stack, (uint32_t)report->callsites.count);
+				}
+				*number = index_map_get(&by_stack, stack);
+			}
+			report->callsites.items[*number - 1].totals.of[metric] += at.amount.value;
+			report->process_totals[at.site->process].of[metric] += at.amount.value;
+			report->totals.of[metric] += at.amount.value;
+		}
+	}
+}
+
+static int compare_callsites(const void *left, const void *right, void *context)
+{
+	const struct callsite *a = left, *b = right;
+	enum metric metric = *(const enum metric *)context;
+
+	if (a->totals.of[metric] != b->totals.of[metric])
+		return a->totals.of[metric] < b->totals.of[metric] ? 1 : -1;
+	return (a->stack > b->stack) - (a->stack < b->stack);
+}
+
+static void json_report_drop(struct json_report *report)
+{
+	VEC_FOREACH(frame, &report->encoded_frames)
+		free(*frame);
+	VEC_FREE(&report->encoded_frames);
+	VEC_FREE(&report->callsites);
+	stack_tree_drop(&report->tree);
+	free(report->process_totals);
+	json_decref(report->totals_object);
+}
+
+void report_json(FILE *out, const struct selection *selection, const struct view *view)
+{
+	CLEANUP(json_report_drop)
+	struct json_report report = {
+		.out = out,
+		.selection = selection,
+		.process_totals = xcalloc(selection->profile->process_count + 1, sizeof(struct totals)),
+		.tree = stack_tree_start(selection, DETAIL_FULL),
+	};
+	enum metric order = view->metric;
+	const char *separator = "\n";
+
+	add_up(&report);
+	print_value(out, "{\"recording\":", recording_value(selection));
+	print_value(out, ",\n\"totals\":", totals_value(&report, &report.totals));
+	print_value(out, ",\n\"coverage\":", whole_coverage_value(selection));
+
+	fputs(",\n\"processes\":[", out);
+	for (size_t i = 0; i < selection->profile->process_count; i++) {
+		if (!selection->has_process[i])
+			continue;
+		print_value(out, separator, process_value(&report, i));
+		separator = ",\n";
+	}
+
+	fputs("],\n\"callsites\":[", out);
+	if (report.callsites.count)
+		qsort_r(report.callsites.items, report.callsites.count, sizeof(struct callsite),
+		        compare_callsites, &order);
+	for (size_t i = 0; i < report.callsites.count && (!view->top || i < view->top) && !ferror(out); i++) {
+		fputs(i ? ",\n" : "\n", out);
+		print_callsite(&report, &report.callsites.items[i]);
+	}
+	fputs("]}\n", out);
+}

@@ -1,0 +1,30 @@
+#include "report/metric.h"
+
+const struct metric_info metrics[METRIC_COUNT] = {
+	[METRIC_PEAK_BYTES] = { "peak-bytes", .in_bytes = true, .at_peak = true, .counted = "block" },
+	[METRIC_PEAK_BLOCKS] = { "peak-blocks", .at_peak = true, .counted = "block" },
+	[METRIC_TOUCHED_BYTES] = { "touched-bytes", .in_bytes = true, .at_peak = true,
+	                           .measure = MEASURE_TOUCHED, .counted = "block" },
+	[METRIC_LIVE_BYTES] = { "live-bytes", .in_bytes = true, .counted = "block" },
+	[METRIC_LIVE_BLOCKS] = { "live-blocks", .counted = "block" },
+	[METRIC_ALLOCS] = { "allocs", .counted = "alloc" },
+	[METRIC_ALLOC_BYTES] = { "alloc-bytes", .in_bytes = true, .counted = "alloc" },
+	[METRIC_TEMPORARY] = { "temporary", .counted = "alloc" },
+	[METRIC_LOST_BYTES] = { "lost-bytes", .in_bytes = true, .counted = "block" },
+	[METRIC_LOST_BLOCKS] = { "lost-blocks", .counted = "block" },
+	[METRIC_PINNED_BYTES] = { "pinned-bytes", .in_bytes = true, .counted = "block" },
+};
+
+const char *const kind_names[KIND_COUNT] = {
+	[KIND_HEAP] = "heap", [KIND_MAPPED] = "mapped", [KIND_ALL] = "all"
+};
+
+const char *metric_unavailable(const struct profile *profile, enum metric metric)
+{
+	(void)profile;
+	if (metric == METRIC_LOST_BYTES || metric == METRIC_LOST_BLOCKS)
+		return "it holds no scan for leaks; live-bytes gives all that was not freed";
+	if (metric == METRIC_PINNED_BYTES)
+		return "it holds no record of the heap's pages";
+	return NULL;
+}

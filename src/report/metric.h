@@ -1,0 +1,33 @@
+/* metric.h - the quantities that a report can show. selection.c reads them from a profile. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum metric {
+	METRIC_PEAK_BYTES,
+	METRIC_PEAK_BLOCKS,
+	METRIC_TOUCHED_BYTES,
+	METRIC_LIVE_BYTES,
+	METRIC_LIVE_BLOCKS,
+	METRIC_ALLOCS,
+	METRIC_ALLOC_BYTES,
+	METRIC_TEMPORARY,
+	METRIC_LOST_BYTES,
+	METRIC_LOST_BLOCKS,
+	METRIC_PINNED_BYTES,
+	METRIC_COUNT
+};
+
+struct metric_info {
+	const char *name;
+	bool in_bytes;
+	bool at_peak;
+	enum peak_measure measure; /* whose peak, if at_peak */
+	const char *counted;       /* what a sample's `blocks` counts, in the singular */
+};
+
+extern const struct metric_info metrics[METRIC_COUNT];
+extern const char *const kind_names[KIND_COUNT];
+
+/* Why the profile cannot give this metric; NULL if it can. */
+const char *metric_unavailable(const struct profile *profile, enum metric metric);

@@ -1,0 +1,18 @@
+/* report.h - the formats of `ddmem report`. The caller checks `out` for write errors. */
+#pragma once
+
+#include "report/ranking.h"
+#include "report/summary.h"
+
+struct view {
+	enum metric metric; /* one that the profile can give */
+	enum grouping group_by;
+	bool tree;
+	size_t top;       /* 0: the format's own limit */
+	const char *path; /* of the profile; NULL if it has none */
+	struct summary_style style;
+};
+
+void report_text(FILE *out, const struct selection *selection, const struct view *view);
+void report_folded(FILE *out, const struct selection *selection, const struct view *view);
+void report_json(FILE *out, const struct selection *selection, const struct view *view);

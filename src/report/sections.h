@@ -1,0 +1,26 @@
+/* sections.h - the larger parts of the text report, which summary.c puts together. */
+#pragma once
+
+#include "report/coverage.h"
+#include "report/report.h"
+#include "report/screen.h"
+
+/* The names of the columns that screen_amount() fills, and of the last one. */
+void print_table_heading(struct screen *screen, enum metric metric, const char *subject);
+
+/* A group's blamed frame, with its nearest named caller if it has no name itself. */
+void print_group_title(struct screen *screen, const struct group *group, enum grouping grouping,
+                       size_t reserved);
+
+/* The largest groups with their callers: view->top of them, or else what fits in `lines`. */
+void print_callsite_table(struct screen *screen, const struct selection *selection, const struct view *view,
+                          size_t lines);
+
+/* Callers above their callees, each with its total and its own value. */
+void print_call_tree(struct screen *screen, const struct selection *selection, const struct view *view);
+
+/* How the job died, and whether the profile is partial. Nothing if all went well. */
+void print_fate(struct screen *screen, const struct selection *selection);
+
+/* Coverage, unprofiled processes, waiting and the profile's notes. */
+void print_caveats(struct screen *screen, const struct selection *selection, const struct coverage *coverage);

@@ -1,0 +1,78 @@
+/* selection.h - the part of a profile that a report is about, and its values. Every view starts here.
+ *
+ * Ownership: borrows the profile and the filter's strings. Not thread-safe. */
+#pragma once
+
+#include "report/metric.h"
+#include "report/places.h"
+
+/* A NULL string does not filter. The patterns are POSIX extended, and match a function's full or
+ * short name. */
+struct filter {
+	enum memory_kind kind;
+	const char *process; /* a pid or a program's name */
+	bool running;
+	const char *focus, *ignore;
+	const char *alloc_fn; /* a stack ends at the caller of its outermost such frame */
+};
+
+struct selection {
+	const struct profile *profile;
+	struct filter filter;
+	struct places *places;
+	bool *has_process;                  /* by index */
+	uint32_t peak_owner[MEASURE_COUNT]; /* the process whose peak counts; PROFILE_NONE: the tree */
+	uint8_t *node_matches;              /* private; NULL without a pattern */
+	uint32_t *node_cuts;                /* private; the outermost node that alloc_fn matches, or 0 */
+	uint32_t *cut_depths;               /* private; by location, the places that alloc_fn cuts off */
+};
+
+/* Fails on a bad pattern, and on a process that the profile does not have. */
+int selection_new(struct selection **out, const struct profile *profile, const struct filter *filter,
+                  struct failure *failure);
+struct selection *selection_of_all(const struct profile *profile);
+void selection_drop(struct selection **selection);
+
+/* The peak whose moment the metric uses. */
+const struct profile_peak *selection_peak(const struct selection *selection, enum metric metric);
+
+/* The innermost frame of a site's stack, after alloc_fn. */
+struct stack_cursor selection_stack(const struct selection *selection, const struct profile_site *site);
+
+struct amount {
+	uint64_t value;  /* of the metric */
+	uint64_t blocks; /* how many it comes from */
+	uint64_t bytes;  /* asked for by those; 0 for `temporary` */
+};
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+	sum->value += more.value;
+	sum->blocks += more.blocks;
+	sum->bytes += more.bytes;
+}
+
+enum process_life {
+	LIFE_ANY,
+	LIFE_RUNNING,
+	LIFE_ENDED
+};
+
+/* Visits each selected site that has something of a metric, in no order:
+ *	for (struct samples at = samples_of(selection, metric); samples_next(&at);) */
+struct samples {
+	const struct profile_site *site;
+	struct amount amount;
+
+	/* These two may be changed before the first step. */
+	const struct profile_peak *peak; /* NULL unless the metric is at a peak */
+	enum process_life life;
+
+	const struct selection *selection;
+	enum metric metric;
+	size_t next;
+};
+
+struct samples samples_of(const struct selection *selection, enum metric metric);
+bool samples_next(struct samples *samples);
+struct amount samples_sum(struct samples samples);

@@ -1,0 +1,294 @@
+/* The text report, whose default form is the first screen. */
+#include <inttypes.h>
+
+#include "report/sections.h"
+
+enum {
+	PROCESSES_SHOWN = 4,
+	TABLE_LINES = 19, /* for the processes and the callsites together */
+};
+
+struct text_report {
+	struct screen screen;
+	const struct selection *selection;
+	const struct view *view;
+	struct coverage coverage;
+	struct amount total;
+	uint32_t largest_process; /* PROFILE_NONE unless several were listed */
+};
+
+static void print_job(struct text_report *report)
+{
+	const struct profile *profile = report->selection->profile;
+	struct screen *screen = &report->screen;
+	uint64_t count = report->coverage.processes;
+	AUTO_FREE char *ending = profile->state == PROFILE_SNAPSHOT ? xstrdup(", snapshot")
+	                         : profile->command_count && profile->command_end == END_EXITED
+	                                 ? xasprintf(", exit %" PRId32, profile->command_status)
+	                                 : xstrdup("");
+	AUTO_FREE char *facts =
+		xasprintf("  (%s process%s, %s%s)", format_count(count).text, count == 1 ? "" : "es",
+	                  format_duration(profile->duration).text, ending);
+
+	screen_label(screen, TONE_LABEL, "ddmem");
+	if (profile->command_count)
+		screen_command(screen, profile->command, profile->command_count, strlen(facts));
+	else if (report->coverage.processes == 1 && profile->process_count == 1 && profile->processes->argc)
+		screen_command(screen, profile->processes->argv, profile->processes->argc, strlen(facts));
+	else
+		screen_put(screen, TONE_PLAIN, "programs on %s",
+		           *profile->host ? profile->host : "an unknown host");
+	screen_put(screen, TONE_FAINT, "%s", facts);
+	screen_end_line(screen);
+}
+
+static void print_filter(struct screen *screen, const struct filter *filter)
+{
+	const char *const flags[][2] = {
+		{ "--kind", filter->kind == KIND_ALL ? NULL : kind_names[filter->kind] },
+		{ "--process", filter->process },
+		{ "--focus", filter->focus },
+		{ "--ignore", filter->ignore },
+	};
+
+	if (filter->running) {
+		screen_label(screen, TONE_LABEL, "Only");
+		screen_put(screen, TONE_PLAIN, "--running");
+	}
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		if (!flags[i][1])
+			continue;
+		if (screen->column)
+			screen_put(screen, TONE_PLAIN, " ");
+		else
+			screen_label(screen, TONE_LABEL, "Only");
+		AUTO_FREE char *value = shell_quote(flags[i][1]);
+		screen_put(screen, TONE_PLAIN, "%s %s", flags[i][0], value);
+	}
+	if (screen->column)
+		screen_end_line(screen);
+}
+
+static void print_peak(struct text_report *report)
+{
+	const struct selection *selection = report->selection;
+	struct screen *screen = &report->screen;
+	enum metric metric = report->view->metric;
+	struct amount total = report->total;
+	uint32_t owner = selection->peak_owner[metrics[metric].measure];
+
+	screen_label(screen, TONE_LABEL, "Peak");
+	screen_put(screen, TONE_STRONG, "%s",
+	           format_bytes(metrics[metric].in_bytes ? total.value : total.bytes).text);
+	screen_put(screen, TONE_PLAIN, " %s at %s, in %s block%s",
+	           metric == METRIC_TOUCHED_BYTES ? "touched" : "asked for",
+	           format_duration(selection_peak(selection, metric)->time).text,
+	           format_count(total.blocks).text, plural_s(total.blocks));
+	if (owner != PROFILE_NONE && selection->profile->processes[owner].pid)
+		screen_put(screen, TONE_PLAIN, " of pid %" PRIu32, selection->profile->processes[owner].pid);
+	if (amount_is_sparse(metric, total))
+		screen_put(screen, TONE_PLAIN, "  (%s asked for)", format_bytes(total.bytes).text);
+	screen_end_line(screen);
+	if (metric != METRIC_TOUCHED_BYTES)
+		return;
+
+	uint64_t most_asked = samples_sum(samples_of(selection, METRIC_PEAK_BYTES)).value;
+	if (most_asked - most_asked / 10 > total.bytes) {
+		screen_label(screen, TONE_PLAIN, "");
+		screen_sentence(screen, TONE_FAINT,
+		                "more was asked for at %s, but less of it touched: %s (--metric peak-bytes)",
+		                format_duration(selection_peak(selection, METRIC_PEAK_BYTES)->time).text,
+		                format_bytes(most_asked).text);
+	}
+}
+
+static void print_total(struct text_report *report)
+{
+	struct screen *screen = &report->screen;
+	enum metric metric = report->view->metric;
+	struct amount total = report->total;
+
+	screen_label(screen, TONE_LABEL, "Total");
+	screen_put(screen, TONE_STRONG, "%s", format_metric(metric, total.value).text);
+	if (metric == METRIC_TEMPORARY) {
+		uint64_t allocs = samples_sum(samples_of(report->selection, METRIC_ALLOCS)).value;
+		screen_put(screen, TONE_PLAIN, " temporary allocation%s, %s of all", plural_s(total.value),
+		           format_share(total.value, allocs).text);
+	} else {
+		bool made = metric == METRIC_ALLOCS || metric == METRIC_ALLOC_BYTES;
+		const char *noun = made ? "allocation" : "block";
+
+		if (metrics[metric].in_bytes)
+			screen_put(screen, TONE_PLAIN, " in %s %s%s", format_count(total.blocks).text, noun,
+			           plural_s(total.blocks));
+		else
+			screen_put(screen, TONE_PLAIN, " %s%s of %s", noun, plural_s(total.blocks),
+			           format_bytes(total.bytes).text);
+		screen_put(screen, TONE_PLAIN, "%s", made ? " over the whole run" : " not freed");
+	}
+	screen_end_line(screen);
+}
+
+static void print_process(struct text_report *report, const struct profile_process *process,
+                          struct amount amount)
+{
+	struct screen *screen = &report->screen;
+	AUTO_FREE char *which =
+		process->folded
+			? xasprintf("  %s ended runs", format_count(process->folded).text)
+			: xasprintf("  %spid %" PRIu32, process->forked ? "forked, " : "", process->pid);
+	AUTO_FREE const char **words = xcalloc(process->argc + 1, sizeof(char *));
+
+	words[0] = process->name;
+	for (size_t i = 1; i < process->argc; i++)
+		words[i] = process->argv[i];
+	screen_amount(screen, report->view->metric, amount, report->total.value);
+	screen_command(screen, words, MAX(process->argc, 1), strlen(which));
+	screen_put(screen, TONE_FAINT, "%s", which);
+	screen_end_line(screen);
+}
+
+/* Returns the lines printed. */
+static size_t print_processes(struct text_report *report)
+{
+	const struct profile *profile = report->selection->profile;
+	struct screen *screen = &report->screen;
+	enum metric metric = report->view->metric;
+	AUTO_FREE struct amount *amounts = xcalloc(profile->process_count + 1, sizeof(*amounts));
+	size_t left = 0, shown = 0;
+
+	for (struct samples at = samples_of(report->selection, metric); samples_next(&at);)
+		amount_add(&amounts[at.site->process], at.amount);
+	for (size_t i = 0; i < profile->process_count; i++)
+		left += amounts[i].value != 0;
+	if (!left || profile->process_count < 2)
+		return 0;
+
+	print_table_heading(screen, metric, "process");
+	for (; left && (shown < MAX(report->view->top, PROCESSES_SHOWN) || left == 1); shown++, left--) {
+		uint32_t largest = 0;
+
+		for (uint32_t i = 1; i < profile->process_count; i++)
+			if (amounts[i].value > amounts[largest].value)
+				largest = i;
+		if (!shown)
+			report->largest_process = largest;
+		print_process(report, &profile->processes[largest], amounts[largest]);
+		amounts[largest] = (struct amount){ 0 };
+	}
+	if (left) {
+		struct amount rest = { 0 };
+
+		for (size_t i = 0; i < profile->process_count; i++)
+			amount_add(&rest, amounts[i]);
+		screen_amount(screen, metric, rest, report->total.value);
+		screen_put(screen, TONE_FAINT, "%s more processes", format_count(left).text);
+		screen_end_line(screen);
+	}
+	screen_end_line(screen);
+	return shown + (left != 0) + 2;
+}
+
+static void print_live(struct text_report *report, enum process_life life)
+{
+	const struct selection *selection = report->selection;
+	struct screen *screen = &report->screen;
+	struct samples samples = samples_of(selection, METRIC_LIVE_BYTES);
+	size_t count = 0;
+
+	for (size_t i = 0; i < selection->profile->process_count; i++) {
+		const struct profile_process *process = &selection->profile->processes[i];
+		count += selection->has_process[i] && process->profiled &&
+		         (process->end == END_RUNNING) == (life == LIFE_RUNNING);
+	}
+	if (!count)
+		return;
+	samples.life = life;
+
+	CLEANUP(ranking_drop) struct ranking ranking = ranking_of(samples, GROUP_BY_LINE);
+	screen_label(screen, TONE_LABEL, life == LIFE_RUNNING ? "Running" : "At exit");
+	screen_put(screen, TONE_STRONG, "%s", format_bytes(ranking.total.value).text);
+	screen_put(screen, TONE_PLAIN, " %s, in %s block%s", life == LIFE_RUNNING ? "live now" : "still held",
+	           format_count(ranking.total.blocks).text, plural_s(ranking.total.blocks));
+	if (count > 1)
+		screen_put(screen, TONE_PLAIN, ", summed over the processes");
+	screen_end_line(screen);
+	if (ranking.total.value) {
+		screen_label(screen, TONE_PLAIN, "");
+		screen_put(screen, TONE_PLAIN, "%s of it from ",
+		           format_share(ranking.groups.items->amount.value, ranking.total.value).text);
+		print_group_title(screen, ranking.groups.items, GROUP_BY_LINE, 0);
+		screen_end_line(screen);
+	}
+}
+
+static void print_next_step(struct text_report *report)
+{
+	struct screen *screen = &report->screen;
+	const char *path = report->view->path;
+	AUTO_FREE char *operand = xasprintf("%s%s", *path == '-' ? "./" : "", path);
+	AUTO_FREE char *quoted = shell_quote(operand);
+
+	screen_label(screen, TONE_LABEL, "Profile");
+	screen_put(screen, TONE_PLAIN, "%s", path);
+	screen_end_line(screen);
+	screen_label(screen, TONE_LABEL, "Next");
+	screen_put(screen, TONE_STRONG, "ddmem report %s", quoted);
+	if (report->largest_process != PROFILE_NONE &&
+	    report->selection->profile->processes[report->largest_process].pid)
+		screen_put(screen, TONE_STRONG, " --process %" PRIu32,
+		           report->selection->profile->processes[report->largest_process].pid);
+	screen_put(screen, TONE_STRONG, " --tree");
+	screen_end_line(screen);
+}
+
+void report_text(FILE *out, const struct selection *selection, const struct view *view)
+{
+	struct text_report report = {
+		.screen = { .out = out, .style = view->style },
+		.selection = selection,
+		.view = view,
+		.coverage = coverage_of(selection),
+		.total = samples_sum(samples_of(selection, view->metric)),
+		.largest_process = PROFILE_NONE,
+	};
+	struct screen *screen = &report.screen;
+
+	print_job(&report);
+	print_fate(screen, selection);
+	print_filter(screen, &selection->filter);
+	if (metrics[view->metric].at_peak)
+		print_peak(&report);
+	else
+		print_total(&report);
+	screen_end_line(screen);
+
+	size_t used = print_processes(&report);
+	if (view->tree)
+		print_call_tree(screen, selection, view);
+	else
+		print_callsite_table(screen, selection, view, TABLE_LINES - MIN(used, TABLE_LINES));
+
+	print_live(&report, LIFE_RUNNING);
+	print_live(&report, LIFE_ENDED);
+	print_caveats(screen, selection, &report.coverage);
+	if (view->path && !view->tree)
+		print_next_step(&report);
+}
+
+void summary_print(FILE *out, const struct profile *profile, const char *path, struct summary_style style)
+{
+	CLEANUP(selection_drop) struct selection *selection = selection_of_all(profile);
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	/* One write: stderr has no buffer, and the job's survivors may be writing there too. */
+	FILE *buffer = open_memstream(&text, &size);
+
+	if (!buffer)
+		out_of_memory();
+	report_text(buffer, selection,
+	            &(struct view){ .metric = METRIC_TOUCHED_BYTES, .path = path, .style = style });
+	if (fclose(buffer))
+		out_of_memory();
+	fwrite(text, 1, size, out);
+}
