@@ -8,6 +8,10 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
   '-DDDMEM_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 includes = include_directories('include', 'src')
 threads = dependency('threads')
 xxhash = dependency('libxxhash')

@@ -10,3 +10,7 @@ subdir('unit/symbols')
 subdir('unit/report')
 subdir('unit/heap')
 subdir('unit/daemon')
+
+if get_option('fuzz')
+  subdir('fuzz')
+endif

@@ -56,22 +56,24 @@ static bool is_listed(const char *name, const char *const *patterns)
 	return false;
 }
 
-/* A C++ program may have its own namespace `core`. Its functions have parameters; Rust's show none. */
-static bool has_parameters(const char *function)
+/* A C++ program may have its own namespace `core`. Rust's functions show no parameters. */
+static bool may_be_rust(const char *function, const char *file)
 {
-	const char *close = strrchr(function, ')');
+	const char *close = strrchr(function, ')'), *suffix = strrchr(file, '.');
 
-	return close && !strchr(close, '>');
+	if (suffix)
+		return strcmp(suffix, ".rs") == 0;
+	return !close || strchr(close, '>');
 }
 
-enum frame_role role_of_function(const char *function, const char *name)
+enum frame_role role_of_function(const char *function, const char *name, const char *file)
 {
 	if (is_listed(name, wrappers))
 		return ROLE_WRAPPER;
 	if (is_listed(name, startup_functions))
 		return ROLE_STARTUP;
 	if (is_listed(name, library_namespaces) ||
-	    (is_listed(name, rust_library_crates) && !has_parameters(function)))
+	    (is_listed(name, rust_library_crates) && may_be_rust(function, file)))
 		return ROLE_LIBRARY;
 	return ROLE_USER;
 }

@@ -9,7 +9,7 @@ enum frame_role {
 };
 
 /* `name` is the short form of `function`. */
-enum frame_role role_of_function(const char *function, const char *name);
+enum frame_role role_of_function(const char *function, const char *name, const char *file);
 enum frame_role role_of_native_source(const char *path);
 enum frame_role role_of_python_source(const char *path);
 enum frame_role role_of_module(const char *path);

@@ -60,14 +60,14 @@ static const char *keep_printable(struct places *places, const char *text)
 	return arena_strdup(&places->arena, printable);
 }
 
-static struct function native_function(struct places *places, const char *function)
+static struct function native_function(struct places *places, const char *function, const char *file)
 {
 	uint32_t number = text_table_intern(&places->function_numbers, function);
 
 	if (number == places->functions.count) {
 		AUTO_FREE char *name = short_name(function);
-		VEC_PUSH(&places->functions,
-		         (struct function){ keep_printable(places, name), role_of_function(function, name) });
+		VEC_PUSH(&places->functions, (struct function){ keep_printable(places, name),
+		                                                role_of_function(function, name, file) });
 	}
 	return places->functions.items[number];
 }
@@ -95,7 +95,7 @@ static void name_by_symbol(struct places *places, struct place *place, enum loca
 		return;
 	}
 
-	struct function function = native_function(places, place->function);
+	struct function function = native_function(places, place->function, place->file);
 	place->name = function.name;
 	if (function.role != ROLE_USER)
 		place->role = function.role;

@@ -3,4 +3,7 @@
 
 #include <check.h>
 
+/* Check keeps this old macro, whose name base/message.h uses. */
+#undef fail
+
 void add_tests(TCase *tests);

@@ -1,0 +1,10 @@
+foreach name : ['names', 'selection', 'views', 'words']
+  test('report_' + name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [unit_main, sketch, report]),
+    suite: 'unit')
+endforeach
+
+test('report_command',
+  executable('test_command', 'test_command.c', '../../../src/cli/options.c', '../../../src/cli/report.c',
+    dependencies: [unit_main, sketch, report]),
+    suite: 'unit')
