@@ -28,7 +28,15 @@ static int folder_length(const char *path)
 	return slash ? (int)(slash - path) + 1 : 0;
 }
 
-/* Unlike realpath(), also follows a link to a file that does not exist yet. */
+static bool is_in_proc(const char *link)
+{
+	struct stat status, proc;
+
+	return lstat(link, &status) == 0 && lstat("/proc/self", &proc) == 0 && status.st_dev == proc.st_dev;
+}
+
+/* Unlike realpath(), also follows a link to a file that does not exist yet. NULL for a path such as
+ * /dev/stdout, which means an open file: replacing that would lose what it already holds. */
 static char *follow_links(const char *path)
 {
 	char *current = xstrdup(path), link[PATH_MAX];
@@ -37,6 +45,10 @@ static char *follow_links(const char *path)
 		ssize_t length = readlink(current, link, sizeof(link));
 		if (length <= 0)
 			break;
+		if (is_in_proc(current)) {
+			free(current);
+			return NULL;
+		}
 		char *next = xasprintf("%.*s%.*s", link[0] == '/' ? 0 : folder_length(current), current,
 		                       (int)length, link);
 		free(current);
@@ -73,15 +85,14 @@ int replacement_open(struct replacement *file, const char *path, struct failure 
 	bool exists = stat(path, &old) == 0;
 	if (!exists && errno != ENOENT)
 		return cannot_write(path, errno, failure);
-	/* A file without a name is one reached through /proc/PID/fd. */
-	if (exists && (!S_ISREG(old.st_mode) || !old.st_nlink)) {
+	if (!exists || S_ISREG(old.st_mode))
+		file->target = follow_links(path);
+	if (!file->target) {
 		file->fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 		return file->fd < 0 ? cannot_write(path, errno, failure) : 0;
 	}
 	if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS))
 		return cannot_write(path, errno, failure);
-
-	file->target = follow_links(path);
 	if (create_temporary(file, exists ? old.st_mode & 0777 : 0666, failure))
 		return -1;
 	if (exists) /* undoes the umask, where the file system has modes at all */

@@ -2,7 +2,7 @@
  *
  * The bytes go to a temporary file beside the target, which a rename then replaces. A symbolic link
  * is followed, and the old file's permissions are kept. What is not a regular file, such as
- * /dev/null or a pipe, is written in place. Nothing is synced. Failures name the path. */
+ * /dev/null, /dev/stdout or a pipe, is written in place. Nothing is synced. Failures name the path. */
 #pragma once
 
 #include "base/message.h"

@@ -133,7 +133,7 @@ static bool apply_option(struct request *request, int id, const char *value)
 {
 	int chosen = 0;
 
-	if (value && !*value) {
+	if (options[id].value && !*value) {
 		complain("--%s needs a value: %s", options[id].name, options[id].value);
 		return false;
 	}
@@ -323,7 +323,7 @@ int command_report(int argc, char **argv)
 	for (int id; (id = option_next(&parser)) != OPTION_END;) {
 		if (id == OPTION_HELP)
 			return EXIT_FINE;
-		if (id == OPTION_BAD || !apply_option(&request, id, parser.value))
+		if (id == OPTION_BAD || !apply_option(&request, id, parser.value ? parser.value : ""))
 			return EXIT_BAD_INPUT;
 	}
 	if (parser.operand_count > 1) {

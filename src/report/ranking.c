@@ -56,6 +56,7 @@ struct ranking ranking_of(struct samples samples, enum grouping grouping)
 	CLEANUP(index_map_free) struct index_map numbers = { 0 };
 	CLEANUP(stack_tree_drop) struct stack_tree tree = { 0 };
 
+	VEC_RESERVE(&ranking.groups, 1);
 	if (grouping == GROUP_BY_STACK)
 		tree = stack_tree_start(selection, DETAIL_LINE);
 	while (samples_next(&samples)) {
@@ -78,8 +79,7 @@ struct ranking ranking_of(struct samples samples, enum grouping grouping)
 		join_group(&ranking, &ranking.groups.items[number - 1], &samples,
 		           named.place ? named : blamed);
 	}
-	if (ranking.groups.count)
-		qsort(ranking.groups.items, ranking.groups.count, sizeof(struct group), compare_groups);
+	qsort(ranking.groups.items, ranking.groups.count, sizeof(struct group), compare_groups);
 	return ranking;
 }
 

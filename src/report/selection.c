@@ -12,6 +12,10 @@ enum {
 	MATCH_IGNORE = 2
 };
 
+enum {
+	PREFETCH_DISTANCE = 8
+};
+
 /* Sets depths[location] to the number of its places up to the outermost that matches. */
 static int match_locations(const struct selection *selection, const char *flag, const char *pattern,
                            uint32_t *depths, struct failure *failure)
@@ -253,6 +257,16 @@ static struct amount amount_of_site(const struct profile_site *site, enum metric
 	}
 }
 
+/* A peak's sites and their nodes lie far apart, so fetching them is most of a report's time. */
+__attribute__((always_inline)) static inline void prefetch_ahead(const struct profile *profile,
+                                                                 const struct profile_peak *peak, size_t at)
+{
+	if (at + 2 * (size_t)PREFETCH_DISTANCE >= peak->holding_count)
+		return;
+	__builtin_prefetch(&profile->sites[peak->holdings[at + 2 * (size_t)PREFETCH_DISTANCE].site]);
+	__builtin_prefetch(&profile->nodes[profile->sites[peak->holdings[at + PREFETCH_DISTANCE].site].node]);
+}
+
 bool samples_next(struct samples *samples)
 {
 	const struct profile *profile = samples->selection->profile;
@@ -264,6 +278,8 @@ bool samples_next(struct samples *samples)
 		struct amount amount = peak ? amount_held(&peak->holdings[i], samples->metric)
 		                            : amount_of_site(site, samples->metric);
 
+		if (peak)
+			prefetch_ahead(profile, peak, i);
 		if (!(amount.value | amount.blocks | amount.bytes))
 			continue;
 		samples->site = site;

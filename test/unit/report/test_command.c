@@ -82,6 +82,19 @@ START_TEST(the_suffix_chooses_the_format)
 }
 END_TEST
 
+START_TEST(an_open_file_is_added_to_and_not_replaced)
+{
+	AUTO_CLOSE int log = open("log", O_WRONLY | O_CREAT | O_APPEND, 0600);
+	AUTO_FREE char *arguments = xasprintf("--format folded -o /dev/fd/%d", log);
+
+	save("a.ddmem", "app", PROFILE_FINAL, 100);
+	ck_assert_int_eq(write(log, "earlier\n", 8), 8);
+	ck_assert_int_eq(report(arguments), EXIT_FINE);
+	read_file("log", out);
+	ck_assert_str_eq(out, "earlier\napp;main 500\n");
+}
+END_TEST
+
 static const char *const mistakes[][2] = {
 	{ "--metrc allocs", "did you mean --metric?" },
 	{ "--fromat=json", "did you mean --format?" },
@@ -119,5 +132,6 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, enter_scratch_folder, remove_scratch_folder);
 	tcase_add_test(tests, the_newest_profile_is_the_default);
 	tcase_add_test(tests, the_suffix_chooses_the_format);
+	tcase_add_test(tests, an_open_file_is_added_to_and_not_replaced);
 	tcase_add_loop_test(tests, a_mistake_gets_one_line, 0, COUNT_OF(mistakes));
 }
