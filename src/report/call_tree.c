@@ -4,6 +4,9 @@
 
 enum {
 	MINOR_DIVISOR = 100, /* without --top, callees with less of the total are summed */
+	RUN_SHOWN = 6,       /* and a longer run of frames that only pass a value on keeps just its end */
+	RUN_END_SHOWN = 3,
+	VALUES_WIDTH = 30,
 };
 
 struct call {
@@ -84,10 +87,13 @@ static void queue_callees(struct call_tree *tree, struct row caller)
 	       (top ? shown < top : calls[callees.items[shown]].total >= calls[0].total / MINOR_DIVISOR))
 		shown++;
 
-	bool branches = callees.count > 1;
-	for (size_t i = MIN(shown + 1, callees.count); i-- > 0;)
+	/* Last in, first out. The sum comes first, so that a lone large callee needs no branch. */
+	bool branches = shown > 1;
+	for (size_t i = shown; i-- > 0;)
 		VEC_PUSH(&tree->pending,
-		         (struct row){ callees.items[i], caller.depth + branches, branches, i == shown });
+		         (struct row){ callees.items[i], caller.depth + branches, branches, false });
+	if (shown < callees.count)
+		VEC_PUSH(&tree->pending, (struct row){ callees.items[shown], caller.depth + 1, true, true });
 	VEC_FREE(&callees);
 }
 
@@ -123,6 +129,31 @@ static void print_row(struct screen *screen, const struct call_tree *tree, struc
 	screen_end_line(screen);
 }
 
+static bool only_passes_on(const struct call *calls, uint32_t stack)
+{
+	uint32_t callee = calls[stack].first_callee;
+
+	return callee && !calls[stack].own && !calls[callee].next_sibling;
+}
+
+/* Returns the row whose callees come next. */
+static struct row skip_long_run(struct screen *screen, const struct call_tree *tree, struct row row)
+{
+	const struct call *calls = tree->calls.items;
+	size_t length = 0;
+
+	for (uint32_t at = row.stack; only_passes_on(calls, at); at = calls[at].first_callee)
+		length++;
+	if (tree->view->top || length <= RUN_SHOWN)
+		return row;
+	for (size_t i = RUN_END_SHOWN; i < length; i++)
+		row.stack = calls[row.stack].first_callee;
+	screen_pad_to(screen, VALUES_WIDTH + 2 * (size_t)row.depth);
+	screen_put(screen, TONE_FAINT, "... %zu frames", length - RUN_END_SHOWN);
+	screen_end_line(screen);
+	return row;
+}
+
 void print_call_tree(struct screen *screen, const struct selection *selection, const struct view *view)
 {
 	enum place_detail detail = view->group_by == GROUP_BY_FUNCTION ? DETAIL_FUNCTION : DETAIL_LINE;
@@ -143,7 +174,7 @@ void print_call_tree(struct screen *screen, const struct selection *selection, c
 
 		print_row(screen, &tree, row);
 		if (!row.is_sum)
-			queue_callees(&tree, row);
+			queue_callees(&tree, skip_long_run(screen, &tree, row));
 	}
 	screen_end_line(screen);
 }

@@ -211,7 +211,7 @@ static void print_live(struct text_report *report, enum process_life life)
 	screen_put(screen, TONE_PLAIN, " %s, in %s block%s", life == LIFE_RUNNING ? "live now" : "still held",
 	           format_count(ranking.total.blocks).text, plural_s(ranking.total.blocks));
 	if (count > 1)
-		screen_put(screen, TONE_PLAIN, ", summed over the processes");
+		screen_put(screen, TONE_PLAIN, ", over all processes");
 	screen_end_line(screen);
 	if (ranking.total.value) {
 		screen_label(screen, TONE_PLAIN, "");

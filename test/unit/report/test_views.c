@@ -147,6 +147,24 @@ START_TEST(the_tree_has_total_and_own_values)
 }
 END_TEST
 
+START_TEST(the_tree_sums_small_callees_and_shortens_long_runs)
+{
+	struct sketch_frame frames[20];
+
+	for (uint32_t i = 0; i < COUNT_OF(frames); i++)
+		frames[i] = (struct sketch_frame)CALL("descend", "d.c", i + 1);
+	uint32_t node = sketch_stack(profile, frames, COUNT_OF(frames));
+	sketch_site(profile, (struct profile_site){ 0, node, .allocs = 995 });
+
+	render(report_text, (struct view){ .metric = METRIC_ALLOCS, .tree = true });
+	expect("          5   <1%             + 2 smaller callees\n"
+	       "        995  >99%             descend d.c:1\n"
+	       "                              ... 16 frames\n"
+	       "        995  >99%             descend d.c:18\n");
+	expect("        995  >99%        995  descend d.c:20\n");
+}
+END_TEST
+
 START_TEST(folded_lines_have_plain_names)
 {
 	uint32_t node = STACK(profile, CALL("a;b\nc", "", 0));
@@ -260,6 +278,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_first_screen_tells_what_went_wrong);
 	tcase_add_test(tests, a_large_job_fits_one_screen);
 	tcase_add_test(tests, the_tree_has_total_and_own_values);
+	tcase_add_test(tests, the_tree_sums_small_callees_and_shortens_long_runs);
 	tcase_add_test(tests, folded_lines_have_plain_names);
 	tcase_add_test(tests, json_has_the_promised_fields);
 	tcase_add_test(tests, hostile_profiles_stay_text_and_add_up);
