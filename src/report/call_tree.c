@@ -129,27 +129,37 @@ static void print_row(struct screen *screen, const struct call_tree *tree, struc
 	screen_end_line(screen);
 }
 
-static bool only_passes_on(const struct call *calls, uint32_t stack)
+/* The callee that gets all but a minor part of a frame's value; 0 if there is none. */
+static uint32_t sole_heir(const struct call *calls, uint32_t stack)
 {
-	uint32_t callee = calls[stack].first_callee;
+	uint64_t minor = MAX(calls[0].total / MINOR_DIVISOR, 1);
 
-	return callee && !calls[stack].own && !calls[callee].next_sibling;
+	for (uint32_t at = calls[stack].first_callee; at; at = calls[at].next_sibling)
+		if (calls[at].total >= minor && calls[stack].total - calls[at].total < minor)
+			return at;
+	return 0;
 }
 
 /* Returns the row whose callees come next. */
 static struct row skip_long_run(struct screen *screen, const struct call_tree *tree, struct row row)
 {
 	const struct call *calls = tree->calls.items;
+	uint64_t entered = calls[row.stack].total - calls[row.stack].own;
 	size_t length = 0;
 
-	for (uint32_t at = row.stack; only_passes_on(calls, at); at = calls[at].first_callee)
+	for (uint32_t at = row.stack; !tree->view->top && (at = sole_heir(calls, at));)
 		length++;
-	if (tree->view->top || length <= RUN_SHOWN)
+	if (length <= RUN_SHOWN)
 		return row;
 	for (size_t i = RUN_END_SHOWN; i < length; i++)
-		row.stack = calls[row.stack].first_callee;
+		row.stack = sole_heir(calls, row.stack);
+
+	uint64_t stayed = entered - (calls[row.stack].total - calls[row.stack].own);
 	screen_pad_to(screen, VALUES_WIDTH + 2 * (size_t)row.depth);
 	screen_put(screen, TONE_FAINT, "... %zu frames", length - RUN_END_SHOWN);
+	if (stayed)
+		screen_put(screen, TONE_FAINT, ", with %s in them and their smaller callees",
+		           format_metric(tree->view->metric, stayed).text);
 	screen_end_line(screen);
 	return row;
 }

@@ -154,14 +154,15 @@ START_TEST(the_tree_sums_small_callees_and_shortens_long_runs)
 	for (uint32_t i = 0; i < COUNT_OF(frames); i++)
 		frames[i] = (struct sketch_frame)CALL("descend", "d.c", i + 1);
 	uint32_t node = sketch_stack(profile, frames, COUNT_OF(frames));
-	sketch_site(profile, (struct profile_site){ 0, node, .allocs = 995 });
+	sketch_site(profile, (struct profile_site){ 0, node, .allocs = 992 });
+	sketch_site(profile, (struct profile_site){ 0, node - 10, .allocs = 3 });
 
 	render(report_text, (struct view){ .metric = METRIC_ALLOCS, .tree = true });
 	expect("          5   <1%             + 2 smaller callees\n"
 	       "        995  >99%             descend d.c:1\n"
-	       "                              ... 16 frames\n"
-	       "        995  >99%             descend d.c:18\n");
-	expect("        995  >99%        995  descend d.c:20\n");
+	       "                              ... 16 frames, with 3 in them and their smaller callees\n"
+	       "        992   99%             descend d.c:18\n");
+	expect("        992   99%        992  descend d.c:20\n");
 }
 END_TEST
 
