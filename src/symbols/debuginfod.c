@@ -27,10 +27,10 @@ static int cancel_if_stalled(debuginfod_client *client, long received, long tota
 {
 	(void)client;
 	(void)total;
-	if (received != fetching->received) {
-		fetching->received = received;
+	/* Until a server answers, `received` counts the library's own polls. */
+	if (labs(received - fetching->received) > 1)
 		fetching->last_progress = seconds_now();
-	}
+	fetching->received = received;
 	if (!fetching->given_up && seconds_now() - fetching->last_progress > PATIENCE_SECONDS) {
 		complain("no answer from DEBUGINFOD_URLS in %d seconds; going on without it",
 		         PATIENCE_SECONDS);

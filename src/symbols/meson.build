@@ -9,6 +9,10 @@ symbols_sources = files(
   'demangle.c',
   'dwarf_index.c',
   'elf_file.c',
+  'jit_dump.c',
+  'jit_history.c',
+  'jit_perf_map.c',
+  'jit_reader.c',
   'names.c',
   'range_index.c',
   'symbol_table.c',
@@ -16,5 +20,7 @@ symbols_sources = files(
 )
 
 symbols = declare_dependency(
+  # libiberty has an xcalloc() and an xmemdup() too. This makes the linker take ours before it gets there.
+  link_args: '-Wl,--undefined=out_of_memory',
   dependencies: symbols_libraries,
   link_with: static_library('symbols', symbols_sources, dependencies: symbols_libraries))
