@@ -28,7 +28,7 @@ struct dwarf_index {
 	struct elf_file *shared_file;
 	bool incomplete;
 	VEC(struct unit) units;
-	struct range_index unit_ranges; /* to a position in `units` plus 1 */
+	struct range_index unit_ranges; /* to UINT32_MAX less a position in `units` */
 };
 
 static Dwarf *begin_dwarf(struct elf_file *file)
@@ -66,18 +66,19 @@ static void attach_shared_file(struct dwarf_index *index, const char *referrer, 
 }
 
 /* Returns whether the entry has any code. */
-static bool add_ranges(struct range_index *ranges, Dwarf_Die *entry, size_t position)
+static bool add_ranges(struct range_index *ranges, Dwarf_Die *entry, size_t value)
 {
 	size_t before = ranges->ranges.count;
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
 		if (start > 1) /* linkers leave discarded code at 0 or 1 */
-			range_index_add(ranges, start, end, (uint32_t)position);
+			range_index_add(ranges, start, end, (uint32_t)value);
 	return ranges->ranges.count > before;
 }
 
-/* Each unit's own ranges are used, since clang writes no .debug_aranges. */
+/* Each unit's own ranges are used, since clang writes no .debug_aranges. Many units may claim one inline
+ * function. The linker kept the first one's copy, so earlier units get greater values, which win. */
 static void list_units(struct dwarf_index *index)
 {
 	Dwarf_CU *unit = NULL;
@@ -86,7 +87,7 @@ static void list_units(struct dwarf_index *index)
 
 	while (dwarf_get_units(index->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0)
 		if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
-		    add_ranges(&index->unit_ranges, &root, index->units.count + 1))
+		    add_ranges(&index->unit_ranges, &root, UINT32_MAX - index->units.count))
 			VEC_PUSH(&index->units, (struct unit){ .root = root });
 	range_index_seal(&index->unit_ranges);
 }
@@ -231,7 +232,7 @@ void dwarf_index_find(struct dwarf_index *index, uint64_t address, dwarf_frames 
 
 	if (!position)
 		return;
-	struct unit *unit = &index->units.items[position - 1];
+	struct unit *unit = &index->units.items[UINT32_MAX - position];
 
 	if (!unit->entries)
 		index_unit(index, unit);

@@ -40,6 +40,14 @@ class Dwarf(SymbolCase):
         split = self.compile("inlined.c", "-O2", "-gsplit-dwarf", name="split")
         self.assertEqual(self.resolve(split, self.calls(split)), self.addr2line(whole, self.calls(whole)))
 
+    def test_an_inline_function_is_described_by_the_unit_whose_copy_was_kept(self):
+        for name, caller in (("first", "main"), ("second", "other")):
+            (self.dir / f"{name}.cpp").write_text(
+                f"inline int shared() {{ return 0; }}\nint {caller}() {{ return shared(); }}\n")
+        binary = self.compile(self.dir / "first.cpp", "-O0", "second.cpp")
+        self.assertEqual(self.resolve(binary, [self.functions(binary)["_Z6sharedv"][0]]),
+                         [[("shared()", str(self.dir / "first.cpp"), 1)]])
+
     def test_relative_source_names_become_absolute(self):
         (self.dir / "build").mkdir()
         shutil.copy(PROGRAMS / "inlined.c", self.dir)
