@@ -6,6 +6,7 @@ report_sources = files(
   'folded.c',
   'frame_role.c',
   'json.c',
+  'markup.c',
   'metric.c',
   'places.c',
   'ranking.c',
