@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "report/coverage.h"
+#include "report/safe_text.h"
 
 #define PROFILE_SUFFIX ".ddmem"
 
@@ -17,12 +18,17 @@ static const struct format {
 	const char *name, *suffix;
 	void (*write)(FILE *out, const struct selection *selection, const struct view *view);
 	enum metric default_metric;
-	bool groups;          /* takes --group-by and --tree */
-	bool states_coverage; /* has room for words */
+	bool groups, has_tree; /* takes --group-by; takes --tree */
+	bool states_coverage;  /* has room for words */
+	bool binary;
 } formats[] = {
-	{ "text", ".txt", report_text, METRIC_TOUCHED_BYTES, .groups = true, .states_coverage = true },
+	{ "text", ".txt", report_text, METRIC_TOUCHED_BYTES, .groups = true, .has_tree = true,
+	  .states_coverage = true },
 	{ "json", ".json", report_json, METRIC_PEAK_BYTES, .states_coverage = true },
 	{ "folded", ".folded", report_folded, METRIC_PEAK_BYTES, .states_coverage = false },
+	{ "pprof", ".pprof", report_pprof, METRIC_PEAK_BYTES, .binary = true },
+	{ "massif", ".massif", report_massif, METRIC_PEAK_BYTES, .states_coverage = false },
+	{ "markdown", ".md", report_markdown, METRIC_PEAK_BYTES, .groups = true, .states_coverage = true },
 };
 
 enum {
@@ -42,7 +48,9 @@ enum {
 
 static const struct option_spec options[] = {
 	[FLAG_OUTPUT] = { "output", 'o', "FILE", "Write there, in the format that its suffix names" },
-	[FLAG_FORMAT] = { "format", 0, "FORMAT", "text (the default), json or folded" },
+	[FLAG_FORMAT] = { "format", 0, "FORMAT",
+	                  "text (the default), json, folded, pprof, massif\n"
+	                  "or markdown" },
 	[FLAG_METRIC] = { "metric", 0, "METRIC",
 	                  "touched-bytes (the default for text), peak-bytes\n"
 	                  "(for the others), peak-blocks, live-bytes,\n"
@@ -60,8 +68,9 @@ static const struct option_spec options[] = {
 
 static const struct command_syntax syntax = {
 	.name = "report",
-	.usage = "ddmem report [OPTIONS] [FILE]",
-	.about = "Shows or exports a profile: FILE, or the newest *" PROFILE_SUFFIX " in this folder.",
+	.usage = "ddmem report [OPTIONS] [FILE...]",
+	.about = "Shows or exports a profile: FILE, or the newest *" PROFILE_SUFFIX " in this folder.\n"
+		 "Several files are merged.",
 	.examples = "ddmem report\n"
 		    "ddmem report make.4242.ddmem --process cc1plus --tree\n"
 		    "ddmem report --metric allocs --focus '^parse_' --top 20\n"
@@ -78,6 +87,9 @@ struct request {
 	bool has_metric, has_grouping;
 	char *focus, *ignore, *alloc_fn; /* own the filter's patterns */
 	char *found_path;
+	const char *const *paths;
+	size_t path_count;
+	VEC(struct profile *) profiles; /* one for each path, and then the merged one */
 };
 
 static void request_drop(struct request *request)
@@ -86,6 +98,9 @@ static void request_drop(struct request *request)
 	free(request->ignore);
 	free(request->alloc_fn);
 	free(request->found_path);
+	VEC_FOREACH(profile, &request->profiles)
+		profile_free(*profile);
+	VEC_FREE(&request->profiles);
 }
 
 /* A pattern given again is an alternative. */
@@ -182,9 +197,20 @@ static bool apply_option(struct request *request, int id, const char *value)
 	return chosen >= 0;
 }
 
+/* pprof files also go by the names that Go gives them, and Massif's by Valgrind's. */
+static const char *find_suffix(const char *path)
+{
+	const char *name = text_file_name(path), *suffix = strrchr(name, '.');
+
+	if (suffix && strcasecmp(suffix, ".gz") == 0 &&
+	    (strcasestr(name, ".pb.") || strcasestr(name, ".pprof.")))
+		return ".pprof";
+	return strncasecmp(name, "massif.out", strlen("massif.out")) == 0 ? ".massif" : suffix;
+}
+
 static int settle_format(struct request *request, struct failure *failure)
 {
-	const char *suffix = request->output ? strrchr(request->output, '.') : NULL;
+	const char *suffix = request->output ? find_suffix(request->output) : NULL;
 
 	if (!request->format && (!suffix || strchr(suffix, '/')))
 		request->format = &formats[0];
@@ -192,13 +218,20 @@ static int settle_format(struct request *request, struct failure *failure)
 		if (strcasecmp(suffix, formats[i].suffix) == 0)
 			request->format = &formats[i];
 	if (!request->format)
-		return fail(failure,
-		            "no format has the suffix %s; use .txt, .json or .folded, or give --format",
-		            suffix);
+		return fail(
+			failure,
+			"no format has the suffix %s; use .txt, .json, .folded, .pprof, .massif or .md, or give --format",
+			suffix);
 
-	if (!request->format->groups && (request->view.tree || request->has_grouping))
-		return fail(failure, "%s is for text; %s always has whole stacks",
-		            request->view.tree ? "--tree" : "--group-by", request->format->name);
+	if (request->view.tree && !request->format->has_tree)
+		return fail(failure, "--tree is for text, not %s", request->format->name);
+	if (request->has_grouping && !request->format->groups)
+		return fail(failure, "--group-by is for text and markdown, not %s", request->format->name);
+	if (request->format->write == report_massif && request->has_metric &&
+	    request->view.metric != METRIC_PEAK_BYTES)
+		return fail(failure, "massif shows peak-bytes only");
+	if (request->format->binary && !request->output && isatty(STDOUT_FILENO))
+		return fail(failure, "%s is not text; give -o FILE, or redirect it", request->format->name);
 	if (request->view.tree && request->view.group_by > GROUP_BY_FUNCTION)
 		return fail(failure, "--tree takes --group-by line or function");
 	if (!request->has_metric)
@@ -265,8 +298,10 @@ static int write_report(struct request *request, const struct selection *selecti
 {
 	if (!request->output)
 		return write_to(STDOUT_FILENO, "the report", request, selection, failure);
-	if (is_same_file(request->output, request->view.path))
-		return fail(failure, "%s is the profile itself; write the report elsewhere", request->output);
+	for (size_t i = 0; i < request->path_count; i++)
+		if (is_same_file(request->output, request->paths[i]))
+			return fail(failure, "%s is the profile itself; write the report elsewhere",
+			            request->output);
 
 	CLEANUP(replacement_drop) struct replacement file;
 	if (replacement_open(&file, request->output, failure) ||
@@ -275,11 +310,13 @@ static int write_report(struct request *request, const struct selection *selecti
 	return replacement_commit(&file, failure);
 }
 
-static void warn_if_incomplete(const struct selection *selection)
+static void print_warnings(const struct selection *selection)
 {
 	struct coverage coverage = coverage_of(selection);
 	AUTO_FREE char *sentence = coverage_sentence(&coverage);
 
+	if (selection_sums_peaks(selection))
+		complain("merged %zu profiles; " MERGED_PEAKS_WARNING, selection->profile->part_count);
 	if (!coverage.complete)
 		complain("incomplete: %s%s%s",
 		         selection->profile->state == PROFILE_CHECKPOINT ? "this is a partial checkpoint; "
@@ -287,30 +324,44 @@ static void warn_if_incomplete(const struct selection *selection)
 		         coverage.unprofiled ? "some processes were not profiled; " : "", sentence);
 }
 
-static int run_request(struct request *request, struct failure *failure)
+static int load_profiles(struct request *request, struct failure *failure)
 {
-	CLEANUP(profile_drop) struct profile *profile = NULL;
-	CLEANUP(selection_drop) struct selection *selection = NULL;
-
-	if (settle_format(request, failure))
-		return -1;
-	if (!request->view.path) {
+	if (!request->path_count) {
 		if (find_newest_profile(&request->found_path, failure))
 			return -1;
-		request->view.path = request->found_path;
+		request->paths = (const char *const *)&request->found_path;
+		request->path_count = 1;
 	}
-	if (profile_load(&profile, request->view.path, failure))
+
+	size_t count = request->path_count;
+	VEC_EXTEND(&request->profiles, count + (count > 1));
+	struct profile **profiles = request->profiles.items;
+	for (size_t i = 0; i < count; i++)
+		if (profile_load(&profiles[i], request->paths[i], failure))
+			return -1;
+	if (count > 1)
+		return profile_merge(&profiles[count], profiles, request->paths, count, failure);
+	request->view.path = request->paths[0];
+	return 0;
+}
+
+static int run_request(struct request *request, struct failure *failure)
+{
+	CLEANUP(selection_drop) struct selection *selection = NULL;
+
+	if (settle_format(request, failure) || load_profiles(request, failure))
 		return -1;
 
+	const struct profile *profile = request->profiles.items[request->profiles.count - 1];
 	const char *why_not = metric_unavailable(profile, request->view.metric);
 	if (why_not)
 		return fail(failure, "%s is unavailable in %s: %s", metrics[request->view.metric].name,
-		            request->view.path, why_not);
+		            request->view.path ? request->view.path : "the merged profiles", why_not);
 	if (selection_new(&selection, profile, &request->filter, failure) ||
 	    write_report(request, selection, failure))
 		return -1;
 	if (!request->format->states_coverage)
-		warn_if_incomplete(selection);
+		print_warnings(selection);
 	return 0;
 }
 
@@ -326,12 +377,8 @@ int command_report(int argc, char **argv)
 		if (id == OPTION_BAD || !apply_option(&request, id, parser.value ? parser.value : ""))
 			return EXIT_BAD_INPUT;
 	}
-	if (parser.operand_count > 1) {
-		complain("report takes one profile, but got both '%s' and '%s'", parser.operands[0],
-		         parser.operands[1]);
-		return EXIT_BAD_INPUT;
-	}
-	request.view.path = parser.operands[0];
+	request.paths = (const char *const *)parser.operands;
+	request.path_count = (size_t)parser.operand_count;
 	if (run_request(&request, &failure)) {
 		complain("%s", failure.text);
 		return EXIT_BAD_INPUT;

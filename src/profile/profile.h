@@ -167,6 +167,10 @@ struct profile {
 	struct profile_mark *marks;
 	size_t mark_count;
 	struct profile_peak peaks[MEASURE_COUNT][KIND_COUNT]; /* of the whole tree */
+
+	/* Only after profile_merge(), and never in a file. */
+	size_t part_count;
+	const char **process_hosts;
 };
 
 /* An empty profile, without even node 0. */
@@ -193,3 +197,9 @@ int profile_check_writable(const char *path, struct failure *failure);
 /* Every index in the result is in range. Returns 0, or -1 with the cause in *failure. */
 int profile_load(struct profile **out, const char *path, struct failure *failure);
 int profile_decode(struct profile **out, const void *bytes, size_t size, struct failure *failure);
+
+/* One profile of several recordings, for reports only. It borrows from the parts, which must outlive
+ * it. Each peak of its tree is the sum of theirs and has no time; other times count from each part's
+ * own start, and processes come part by part. Refuses two parts of one recording, by their `names`. */
+int profile_merge(struct profile **out, struct profile *const *parts, const char *const *names, size_t count,
+                  struct failure *failure);

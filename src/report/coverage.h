@@ -3,6 +3,8 @@
 
 #include "report/selection.h"
 
+#define MERGED_PEAKS_WARNING "their peaks were not simultaneous, and a peak here is their sum"
+
 struct coverage {
 	struct profile_coverage counts; /* summed */
 	uint64_t missed;

@@ -140,6 +140,12 @@ static json_t *whole_coverage_value(const struct selection *selection)
 	return object;
 }
 
+static json_t *peak_time_value(const struct selection *selection, enum metric metric)
+{
+	return selection_sums_peaks(selection) ? json_null()
+	                                       : count_value(selection_peak(selection, metric)->time);
+}
+
 static json_t *recording_value(const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
@@ -160,8 +166,9 @@ static json_t *recording_value(const struct selection *selection)
 	set(object, "duration-ns", count_value(profile->duration));
 	set_ending(object, profile->command_end, profile->command_status);
 	set(object, "oom-killed", json_boolean(profile->oom_killed));
-	set(object, "peak-time-ns", count_value(selection_peak(selection, METRIC_PEAK_BYTES)->time));
-	set(object, "touched-time-ns", count_value(selection_peak(selection, METRIC_TOUCHED_BYTES)->time));
+	set(object, "merged", count_value(profile->part_count));
+	set(object, "peak-time-ns", peak_time_value(selection, METRIC_PEAK_BYTES));
+	set(object, "touched-time-ns", peak_time_value(selection, METRIC_TOUCHED_BYTES));
 	set(object, "notes", list_value(profile->notes, profile->note_count));
 	set(object, "marks", marks);
 	return object;
@@ -169,7 +176,8 @@ static json_t *recording_value(const struct selection *selection)
 
 static json_t *process_value(struct json_report *report, size_t index)
 {
-	const struct profile_process *process = &report->selection->profile->processes[index];
+	const struct profile *profile = report->selection->profile;
+	const struct profile_process *process = &profile->processes[index];
 	const struct profile_coverage *counts = &process->coverage;
 	uint64_t missed = counts->made - MIN(counts->made, counts->recorded);
 	struct totals totals = report->process_totals[index];
@@ -184,6 +192,7 @@ static json_t *process_value(struct json_report *report, size_t index)
 	}
 	set(object, "pid", json_integer(process->pid));
 	set(object, "ppid", json_integer(process->ppid));
+	set(object, "host", text_value(profile->part_count ? profile->process_hosts[index] : profile->host));
 	set(object, "name", text_value(process->name));
 	set(object, "argv", list_value(process->argv, process->argc));
 	set(object, "profiled", json_boolean(process->profiled));

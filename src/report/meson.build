@@ -1,14 +1,25 @@
-report_dependencies = [base, profile, dependency('jansson'), dependency('libutf8proc')]
+pprof_code = custom_target('pprof',
+  input: 'pprof.proto',
+  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'])
+
+report_dependencies = [base, profile, dependency('jansson'), dependency('libutf8proc'), dependency('zlib')]
 report_sources = files(
   'call_tree.c',
   'callsite_table.c',
   'coverage.c',
   'folded.c',
   'frame_role.c',
+  'gzip_stream.c',
   'json.c',
+  'markdown.c',
   'markup.c',
+  'massif.c',
   'metric.c',
+  'notices.c',
   'places.c',
+  'pprof.c',
+  'pruned_tree.c',
   'ranking.c',
   'safe_text.c',
   'screen.c',
@@ -20,4 +31,4 @@ report_sources = files(
 )
 report = declare_dependency(
   dependencies: report_dependencies,
-  link_with: static_library('report', report_sources, dependencies: report_dependencies))
+  link_with: static_library('report', report_sources, pprof_code, dependencies: report_dependencies))

@@ -16,3 +16,6 @@ struct view {
 void report_text(FILE *out, const struct selection *selection, const struct view *view);
 void report_folded(FILE *out, const struct selection *selection, const struct view *view);
 void report_json(FILE *out, const struct selection *selection, const struct view *view);
+void report_pprof(FILE *out, const struct selection *selection, const struct view *view);
+void report_massif(FILE *out, const struct selection *selection, const struct view *view);
+void report_markdown(FILE *out, const struct selection *selection, const struct view *view);

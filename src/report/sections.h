@@ -22,5 +22,8 @@ void print_call_tree(struct screen *screen, const struct selection *selection, c
 /* How the job died, and whether the profile is partial. Nothing if all went well. */
 void print_fate(struct screen *screen, const struct selection *selection);
 
+/* The options that narrow the report, if any. */
+void print_filter(struct screen *screen, const struct filter *filter);
+
 /* Coverage, unprofiled processes, waiting and the profile's notes. */
 void print_caveats(struct screen *screen, const struct selection *selection, const struct coverage *coverage);

@@ -36,6 +36,12 @@ void selection_drop(struct selection **selection);
 /* The peak whose moment the metric uses. */
 const struct profile_peak *selection_peak(const struct selection *selection, enum metric metric);
 
+/* Whether that peak is the sum of several merged profiles' peaks, and so has no moment. */
+static inline bool selection_sums_peaks(const struct selection *selection)
+{
+	return selection->profile->part_count && !selection->filter.process;
+}
+
 /* The innermost frame of a site's stack, after alloc_fn. */
 struct stack_cursor selection_stack(const struct selection *selection, const struct profile_site *site);
 

@@ -42,7 +42,7 @@ static void print_job(struct text_report *report)
 	screen_end_line(screen);
 }
 
-static void print_filter(struct screen *screen, const struct filter *filter)
+void print_filter(struct screen *screen, const struct filter *filter)
 {
 	const char *const flags[][2] = {
 		{ "--kind", filter->kind == KIND_ALL ? NULL : kind_names[filter->kind] },
@@ -69,6 +69,16 @@ static void print_filter(struct screen *screen, const struct filter *filter)
 		screen_end_line(screen);
 }
 
+static struct unit_text peak_moment(const struct selection *selection, enum metric metric)
+{
+	struct unit_text moment = { "at separate peaks" };
+
+	if (!selection_sums_peaks(selection))
+		snprintf(moment.text, sizeof(moment.text), "at %.28s",
+		         format_duration(selection_peak(selection, metric)->time).text);
+	return moment;
+}
+
 static void print_peak(struct text_report *report)
 {
 	const struct selection *selection = report->selection;
@@ -80,10 +90,10 @@ static void print_peak(struct text_report *report)
 	screen_label(screen, TONE_LABEL, "Peak");
 	screen_put(screen, TONE_STRONG, "%s",
 	           format_bytes(metrics[metric].in_bytes ? total.value : total.bytes).text);
-	screen_put(screen, TONE_PLAIN, " %s at %s, in %s block%s",
+	screen_put(screen, TONE_PLAIN, " %s %s, in %s block%s",
 	           metric == METRIC_TOUCHED_BYTES ? "touched" : "asked for",
-	           format_duration(selection_peak(selection, metric)->time).text,
-	           format_count(total.blocks).text, plural_s(total.blocks));
+	           peak_moment(selection, metric).text, format_count(total.blocks).text,
+	           plural_s(total.blocks));
 	if (owner != PROFILE_NONE && selection->profile->processes[owner].pid)
 		screen_put(screen, TONE_PLAIN, " of pid %" PRIu32, selection->profile->processes[owner].pid);
 	if (amount_is_sparse(metric, total))
@@ -96,8 +106,8 @@ static void print_peak(struct text_report *report)
 	if (most_asked - most_asked / 10 > total.bytes) {
 		screen_label(screen, TONE_PLAIN, "");
 		screen_sentence(screen, TONE_FAINT,
-		                "more was asked for at %s, but less of it touched: %s (--metric peak-bytes)",
-		                format_duration(selection_peak(selection, METRIC_PEAK_BYTES)->time).text,
+		                "more was asked for %s, but less of it touched: %s (--metric peak-bytes)",
+		                peak_moment(selection, METRIC_PEAK_BYTES).text,
 		                format_bytes(most_asked).text);
 	}
 }
@@ -133,6 +143,8 @@ static void print_process(struct text_report *report, const struct profile_proce
                           struct amount amount)
 {
 	struct screen *screen = &report->screen;
+	const struct profile *profile = report->selection->profile;
+	const char *host = profile->part_count ? profile->process_hosts[process - profile->processes] : "";
 	AUTO_FREE char *which =
 		process->folded
 			? xasprintf("  %s ended runs", format_count(process->folded).text)
@@ -143,8 +155,11 @@ static void print_process(struct text_report *report, const struct profile_proce
 	for (size_t i = 1; i < process->argc; i++)
 		words[i] = process->argv[i];
 	screen_amount(screen, report->view->metric, amount, report->total.value);
-	screen_command(screen, words, MAX(process->argc, 1), strlen(which));
+	screen_command(screen, words, MAX(process->argc, 1),
+	               strlen(which) + (*host ? strlen(" on ") + strlen(host) : 0));
 	screen_put(screen, TONE_FAINT, "%s", which);
+	if (*host)
+		screen_put(screen, TONE_FAINT, " on %s", host);
 	screen_end_line(screen);
 }
 

@@ -65,7 +65,15 @@ void print_fate(struct screen *screen, const struct selection *selection)
 		                "the kernel's out-of-memory (OOM) killer struck in the job's cgroup");
 	}
 	print_dead_processes(screen, selection);
-	if (profile->state == PROFILE_CHECKPOINT) {
+	if (profile->part_count) {
+		screen_label(screen, TONE_LABEL, "Merged");
+		screen_sentence(screen, TONE_PLAIN, "%zu profiles; " MERGED_PEAKS_WARNING,
+		                profile->part_count);
+	}
+	if (profile->state == PROFILE_CHECKPOINT && profile->part_count) {
+		screen_label(screen, TONE_ALARM, "Partial");
+		screen_sentence(screen, TONE_PLAIN, "at least one of the profiles is a partial checkpoint");
+	} else if (profile->state == PROFILE_CHECKPOINT) {
 		screen_label(screen, TONE_ALARM, "Partial");
 		screen_sentence(screen, TONE_PLAIN,
 		                "this profile is a partial checkpoint: it has nothing after %s",

@@ -113,7 +113,8 @@ static const char *const mistakes[][2] = {
 	{ "-o a.xyz", "suffix .xyz" },
 	{ "--format json -o ./a.ddmem", "is the profile itself" },
 	{ "-o /dev/full", "No space left on device" },
-	{ "a.ddmem b.ddmem", "one profile" },
+	{ "a.ddmem a.ddmem", "come from one recording" },
+	{ "--format massif --metric allocs", "peak-bytes only" },
 	{ "b.ddmem", "No such file" },
 };
 
