@@ -12,7 +12,10 @@
 
 #define CACHE_ALIGNED _Alignas(64)
 
-enum stamp_source { STAMP_FROM_COUNTER, STAMP_FROM_TSC };
+enum stamp_source {
+	STAMP_FROM_COUNTER,
+	STAMP_FROM_TSC
+};
 
 enum {
 	KNOWN_MODULE_SLOTS = 496,
@@ -56,8 +59,8 @@ static inline uint64_t known_module_key(const struct wire_module *module)
 
 /* One for each daemon. Everyone writes it, so nothing in it is trusted beyond the order of events. */
 struct common_page {
-	CACHE_ALIGNED _Atomic uint32_t baton;   /* the key of the ring that may omit stamps, or 0 */
-	CACHE_ALIGNED _Atomic wire_u64 counter; /* STAMP_FROM_COUNTER */
+	CACHE_ALIGNED _Atomic uint32_t baton;         /* the key of the ring that may omit stamps, or 0 */
+	CACHE_ALIGNED _Atomic wire_u64 counter;       /* STAMP_FROM_COUNTER */
 	CACHE_ALIGNED _Atomic uint32_t worker_asleep; /* futex */
 	_Atomic uint32_t given_up_at;                 /* the heartbeat at which someone stopped waiting */
 };
@@ -115,10 +118,13 @@ struct pool_header {
 	_Atomic uint32_t execs_under_way;
 	_Atomic uint32_t waited_ms;
 	_Atomic wire_u64 lost[LOSS_COUNT];
+	_Atomic uint32_t is_dropped; /* by the daemon, which will read no more of it */
 	struct ring_header rings[RING_COUNT];
 };
 
-enum { POOL_HEADER_BYTES = 1 << 16 };
+enum {
+	POOL_HEADER_BYTES = 1 << 16
+};
 
 static inline uint32_t ring_words(unsigned ring)
 {

@@ -33,7 +33,10 @@ enum wire_kind {
 	WIRE_LONG,          /* see wire_long_header() */
 };
 
-enum { WIRE_KIND_BITS = 4, WIRE_KIND_MASK = 15 };
+enum {
+	WIRE_KIND_BITS = 4,
+	WIRE_KIND_MASK = 15
+};
 
 #define WIRE_VALUE_MASK (UINT64_MAX >> WIRE_KIND_BITS)
 
@@ -68,6 +71,7 @@ enum wire_type {
 	WIRE_EXEC,           /* wire_child, then the arguments; before the call */
 	WIRE_EXEC_FAILED,    /* nothing */
 	WIRE_SPAWN,          /* wire_child, then the arguments: a child that execs without forking */
+	WIRE_SPAWN_FAILED,   /* wire_child */
 	WIRE_EXIT,           /* wire_ending */
 	WIRE_REAPED,         /* wire_ending, of a child */
 	WIRE_SYNC,           /* wire_sync: the thread waits until the daemon has got this far */
@@ -105,7 +109,9 @@ enum wire_frame_kind {
 	WIRE_FRAME_CUT,    /* stands for the frames beyond WIRE_MAX_DEPTH */
 };
 
-enum { WIRE_FRAME_SHIFT = 60 };
+enum {
+	WIRE_FRAME_SHIFT = 60
+};
 
 static inline uint64_t wire_frame(enum wire_frame_kind kind, uint64_t value)
 {
