@@ -8,6 +8,7 @@ subdir('unit/base')
 subdir('unit/profile')
 subdir('unit/symbols')
 subdir('unit/report')
+subdir('unit/compare')
 subdir('unit/heap')
 subdir('unit/daemon')
 

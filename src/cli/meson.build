@@ -1,15 +1,12 @@
 cli_sources = files(
-  'background.c',
-  'job.c',
-  'library_path.c',
+  'bench.c',
+  'bench_runs.c',
+  'check.c',
+  'diff.c',
+  'filter_flags.c',
   'main.c',
   'options.c',
-  'recording_options.c',
-  'remote.c',
+  'outputs.c',
   'report.c',
-  'run.c',
-  'serve.c',
-  'snapshot.c',
-  'stop.c',
 )
-cli_dependencies = [base, profile, report, symbols, daemon]
+cli_dependencies = [base, profile, report, compare, symbols, daemon]

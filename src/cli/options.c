@@ -197,3 +197,14 @@ int option_next(struct option_parser *parser)
 		complain_of_unknown(syntax, parser->argv[optind - 1]);
 	return OPTION_BAD;
 }
+
+int option_next_filled(struct option_parser *parser)
+{
+	int id = option_next(parser);
+
+	if (id < 0 || !parser->value || *parser->value)
+		return id;
+	complain("--%s needs a value: %s", parser->syntax->options[id].name,
+	         parser->syntax->options[id].value);
+	return OPTION_BAD;
+}

@@ -51,6 +51,9 @@ struct option_parser {
 
 struct option_parser option_parser_start(const struct command_syntax *syntax, int argc, char **argv);
 int option_next(struct option_parser *parser);
+
+/* The same, but an empty value, as from an unset variable, is bad too. */
+int option_next_filled(struct option_parser *parser);
 void option_print_help(FILE *out, const struct command_syntax *syntax);
 
 /* Returns the index of value among choices, in any case. Otherwise complains, naming the flag and

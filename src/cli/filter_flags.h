@@ -1,0 +1,32 @@
+/* filter_flags.h - the flags that choose a part of a profile. They open a command's table of options. */
+#pragma once
+
+#include "cli/options.h"
+#include "report/selection.h"
+
+enum {
+	FILTER_KIND,
+	FILTER_PROCESS,
+	FILTER_RUNNING,
+	FILTER_FOCUS,
+	FILTER_IGNORE,
+	FILTER_ALLOC_FN,
+	FILTER_FLAG_COUNT
+};
+
+#define FILTER_OPTIONS                                                                                       \
+	[FILTER_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" },                          \
+	[FILTER_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" },    \
+	[FILTER_RUNNING] = { "running", 0, NULL, "Only the processes that were still running" },             \
+	[FILTER_FOCUS] = { "focus", 0, "REGEX", "Keep only the stacks with such a function" },               \
+	[FILTER_IGNORE] = { "ignore", 0, "REGEX", "Drop the stacks with such a function" },                  \
+	[FILTER_ALLOC_FN] = { "alloc-fn", 0, "REGEX", "Such a function is a wrapper: blame its caller" }
+
+struct filter_flags {
+	struct filter filter; /* start with KIND_ALL */
+	struct arena patterns;
+};
+
+/* Borrows the value. False after a complaint. */
+bool filter_flags_apply(struct filter_flags *flags, int id, const char *value);
+void filter_flags_drop(struct filter_flags *flags);

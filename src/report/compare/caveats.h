@@ -1,0 +1,34 @@
+/* caveats.h - what a reader must know before trusting a comparison, as sentences. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/vec.h"
+#include "report/screen.h"
+
+struct caveat {
+	char *text;  /* may hold any bytes */
+	bool is_gap; /* the figures may be too small, so nothing should pass on them */
+};
+
+/* A zeroed list is empty. */
+struct caveats {
+	VEC(struct caveat) list;
+};
+
+/* A sentence that is there already is dropped. */
+PRINTF_LIKE(3, 4) void caveats_add(struct caveats *caveats, bool is_gap, const char *format, ...);
+
+/* Adds those of the selected processes. `name` is the sentences' subject, such as a path. */
+void caveats_collect(struct caveats *caveats, const struct selection *selection, const char *name);
+void caveats_drop(struct caveats *caveats);
+
+/* NULL if there is none. */
+const char *caveats_first_gap(const struct caveats *caveats);
+
+void caveats_print(struct screen *screen, const struct caveats *caveats);
+void caveats_markdown(FILE *out, const struct caveats *caveats);
+json_t *caveats_json(const struct caveats *caveats);
+
+/* One on each line. To be freed. */
+char *caveats_lines(const struct caveats *caveats);

@@ -1,0 +1,200 @@
+/* Two flame graphs: the changes alone, and the whole of both profiles. A callsite is as wide as
+ * the larger of its two values there, so what went still has a width. */
+#include "report/compare/diff.h"
+#include "report/markup.h"
+#include "report/safe_text.h"
+
+enum {
+	PAGE_WIDTH = 1200,
+	MARGIN = 10,
+	GRAPH_WIDTH = PAGE_WIDTH - 2 * MARGIN,
+	ROW_HEIGHT = 18,
+	GLYPH_WIDTH = 7,
+	FINEST_SHARE = 2000, /* a narrower frame is left out */
+	MOST_BOXES = 30000,  /* in a graph; the deepest are left out */
+};
+
+/* Zooms by redrawing each box from its left edge and width. It has no less-than sign or
+ * ampersand, so XML and HTML read it alike. */
+static const char script[] =
+	"for (const graph of document.querySelectorAll('.graph')) graph.onclick = event => {\n"
+	"  const chosen = event.target.closest('.box');\n"
+	"  if (!chosen) return;\n"
+	"  const left = +chosen.dataset.x, span = +chosen.dataset.w, full = +graph.dataset.w;\n"
+	"  for (const box of graph.querySelectorAll('.box')) {\n"
+	"    const from = Math.max(0, (box.dataset.x - left) / span) * full;\n"
+	"    const width = Math.min(1, (box.dataset.x - left + +box.dataset.w) / span) * full - from;\n"
+	"    const [title, rect, text] = box.children, room = Math.floor((width - 6) / graph.dataset.glyph);\n"
+	"    box.style.display = width > 0.05 ? '' : 'none';\n"
+	"    rect.setAttribute('x', from);\n"
+	"    rect.setAttribute('width', Math.max(width, 0));\n"
+	"    text.setAttribute('x', from + 3);\n"
+	"    text.textContent = room > 2 ? title.textContent.split('\\n')[0].slice(0, room) : '';\n"
+	"  }\n"
+	"};\n";
+
+struct weight {
+	struct values values;
+	uint64_t width;
+	uint32_t first_callee, next_sibling; /* among those wide enough to draw */
+};
+
+struct box {
+	uint32_t stack, depth;
+	uint64_t left;
+};
+
+struct graph {
+	const struct joint_tree *tree;
+	struct weight *weights; /* by stack */
+	VEC(struct box) boxes;  /* by rising depth */
+};
+
+static void graph_drop(struct graph *graph)
+{
+	free(graph->weights);
+	VEC_FREE(&graph->boxes);
+}
+
+static struct weight *weigh(const struct joint_tree *tree, bool only_changes)
+{
+	struct weight *weights = xcalloc(tree->stacks.count, sizeof(*weights));
+	uint64_t total = 0;
+
+	VEC_FOREACH(site, &tree->callsites) {
+		uint64_t width = only_changes ? change_size(site->values)
+		                              : MAX(site->values.of[OLD], site->values.of[NEW]);
+
+		if (width)
+			weights[site->stack] = (struct weight){ .values = site->values, .width = width };
+		total += width;
+	}
+	for (size_t i = tree->stacks.count; i-- > 1;) {
+		struct weight *caller = &weights[tree->stacks.items[i].caller];
+
+		values_add(&caller->values, weights[i].values);
+		caller->width += weights[i].width;
+		if (weights[i].width > total / FINEST_SHARE) {
+			weights[i].next_sibling = caller->first_callee;
+			caller->first_callee = (uint32_t)i;
+		}
+	}
+	return weights;
+}
+
+static struct graph graph_of(const struct joint_tree *tree, bool only_changes)
+{
+	struct graph graph = { .tree = tree, .weights = weigh(tree, only_changes) };
+
+	if (graph.weights[0].width)
+		VEC_EXTEND(&graph.boxes, 1);
+	for (size_t i = 0; i < graph.boxes.count && graph.boxes.count < MOST_BOXES; i++) {
+		struct box box = graph.boxes.items[i];
+
+		for (uint32_t at = graph.weights[box.stack].first_callee; at;
+		     at = graph.weights[at].next_sibling) {
+			VEC_PUSH(&graph.boxes, (struct box){ at, box.depth + 1, box.left });
+			box.left += graph.weights[at].width;
+		}
+	}
+	return graph;
+}
+
+static size_t graph_rows(const struct graph *graph)
+{
+	return graph->boxes.count ? graph->boxes.items[graph->boxes.count - 1].depth + 1 : 0;
+}
+
+static void print_fill(FILE *out, const struct weight *weight)
+{
+	double share = (double)change_size(weight->values) / (double)weight->width;
+	int pale = 215 - (int)(125 * MIN(share, 1));
+
+	if (!change_size(weight->values))
+		fputs("#e4e4e4", out);
+	else if (has_grown(weight->values))
+		fprintf(out, "#ff%02x%02x", pale, pale);
+	else
+		fprintf(out, "#%02x%02xff", pale, pale + (255 - pale) / 3);
+}
+
+static void print_box(FILE *out, const struct graph *graph, const struct box *box)
+{
+	const struct weight *weight = &graph->weights[box->stack];
+	enum metric metric = graph->tree->metric;
+	double scale = GRAPH_WIDTH / (double)graph->weights[0].width;
+	double left = (double)box->left * scale, width = (double)weight->width * scale;
+	AUTO_FREE char *raw = box->stack ? frame_label(joint_frame(graph->tree, box->stack)) : xstrdup("all");
+	AUTO_FREE char *label = text_to_printable(raw);
+	size_t room = width > 6 ? (size_t)(width - 6) / GLYPH_WIDTH : 0,
+	       top = (size_t)box->depth * ROW_HEIGHT;
+
+	fprintf(out, "<g class=\"box\" data-x=\"%.5f\" data-w=\"%.5f\"><title>", left, width);
+	markup_xml(out, label);
+	fprintf(out, "\n%s %s (%s to %s)</title>", format_change(metric, weight->values).text,
+	        format_relative_change(weight->values).text,
+	        format_metric(metric, weight->values.of[OLD]).text,
+	        format_metric(metric, weight->values.of[NEW]).text);
+	fprintf(out, "<rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" fill=\"", left, top, width,
+	        ROW_HEIGHT);
+	print_fill(out, weight);
+	fprintf(out, "\"/><text x=\"%.1f\" y=\"%zu\">", left + 3, top + 13);
+	label[room > 2 ? text_fit(label, room) : 0] = '\0';
+	markup_xml(out, label);
+	fputs("</text></g>\n", out);
+}
+
+static void print_line(FILE *out, size_t *row, const char *style, const char *text)
+{
+	fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%zu\">", style, MARGIN, ++*row * ROW_HEIGHT - 4);
+	markup_xml(out, text);
+	fputs("</text>\n", out);
+}
+
+static void print_graph(FILE *out, size_t *row, const struct graph *graph, const char *heading)
+{
+	++*row;
+	print_line(out, row, "heading", heading);
+	fprintf(out, "<g class=\"graph\" data-w=\"%d\" data-glyph=\"%d\" transform=\"translate(%d %zu)\">\n",
+	        GRAPH_WIDTH, GLYPH_WIDTH, MARGIN, *row * ROW_HEIGHT + 2);
+	VEC_FOREACH(box, &graph->boxes)
+		print_box(out, graph, box);
+	fputs("</g>\n", out);
+	*row += graph_rows(graph);
+}
+
+void diff_svg(FILE *out, const struct diff *diff)
+{
+	CLEANUP(graph_drop) struct graph changes = graph_of(&diff->tree, true);
+	CLEANUP(graph_drop) struct graph whole = graph_of(&diff->tree, false);
+	AUTO_FREE char *headline = diff_headline(diff);
+	AUTO_FREE char *legend =
+		xasprintf("From %s to %s. Red grew, blue shrank, grey stayed. Callers are above. "
+	                  "Click a frame to zoom, and 'all' to go back.",
+	                  diff->paths[OLD], diff->paths[NEW]);
+	size_t row = 1, rows_of_text = 8 + diff->caveats.list.count;
+
+	fprintf(out,
+	        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\">\n"
+	        "<style>text{font:12px sans-serif;fill:#111}.heading{font-weight:bold;font-size:15px}"
+	        ".box{cursor:pointer}.box text{font:11.5px monospace}.box rect{stroke:#fff;stroke-width:.5}"
+	        ".box:hover rect{stroke:#111}</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+	        PAGE_WIDTH, (rows_of_text + graph_rows(&changes) + graph_rows(&whole)) * ROW_HEIGHT);
+	print_line(out, &row, "heading", headline);
+	print_line(out, &row, "note", legend);
+	VEC_FOREACH(caveat, &diff->caveats.list)
+		print_line(out, &row, "note", caveat->text);
+	print_graph(out, &row, &changes,
+	            changes.boxes.count ? "What changed, by the size of the change" : "No callsite changed");
+	print_graph(out, &row, &whole, "Everything, by the larger of the old and the new value");
+	fprintf(out, "<script>\n%s</script>\n</svg>\n", script);
+}
+
+void diff_html(FILE *out, const struct diff *diff)
+{
+	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>ddmem diff</title>\n"
+	      "<body style=\"margin:0 auto;max-width:1600px\">\n",
+	      out);
+	diff_svg(out, diff);
+	fputs("</body>\n</html>\n", out);
+}

@@ -1,0 +1,5 @@
+foreach name : ['budgets', 'check', 'matching', 'verdicts']
+  test('compare_' + name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [unit_main, sketch, compare]),
+    suite: 'unit')
+endforeach
