@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+from against import judge_against
 from measure import Failed, Memory, Timing, memory_once, time_once
 from tools import Ddmem, Heaptrack, Jemalloc, Memray, Tool
 from workloads import HELD_BLOCKS, NAMES, Workload, prepare
@@ -130,6 +131,8 @@ def parse_options() -> argparse.Namespace:
                         help="sample, with jemalloc's sampler as the peer")
     parser.add_argument("--memray", metavar="PYTHON",
                         help="add memray to the python row, and run that whole row with this interpreter")
+    parser.add_argument("--against", metavar="COMMIT",
+                        help="instead, have `ddmem bench` judge this build against that commit's")
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(NAMES):
@@ -148,6 +151,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
         workloads = prepare(Path(scratch))
+        if options.against:
+            return judge_against(options.against, options.build.resolve() / "ddmem",
+                                 {name: workloads[name] for name in options.rows or NAMES},
+                                 ["--sample", str(options.sample)] if options.sample else [], options.runs,
+                                 Path(scratch))
         if options.memray:
             workloads["python"].command[0] = python = os.path.abspath(options.memray)
             profilers.append(Memray(python))
