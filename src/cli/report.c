@@ -20,12 +20,13 @@ static const struct format {
 	enum metric default_metric;
 	bool groups, has_tree; /* takes --group-by; takes --tree */
 	bool states_coverage;  /* has room for words */
-	bool binary;
+	bool binary;           /* no use on a terminal */
 } formats[] = {
 	{ "text", ".txt", report_text, METRIC_TOUCHED_BYTES, .groups = true, .has_tree = true,
 	  .states_coverage = true },
 	{ "json", ".json", report_json, METRIC_PEAK_BYTES, .states_coverage = true },
 	{ "folded", ".folded", report_folded, METRIC_PEAK_BYTES, .states_coverage = false },
+	{ "html", ".html", report_html, METRIC_TOUCHED_BYTES, .states_coverage = true, .binary = true },
 	{ "pprof", ".pprof", report_pprof, METRIC_PEAK_BYTES, .binary = true },
 	{ "massif", ".massif", report_massif, METRIC_PEAK_BYTES, .states_coverage = false },
 	{ "markdown", ".md", report_markdown, METRIC_PEAK_BYTES, .groups = true, .states_coverage = true },
@@ -44,16 +45,17 @@ enum {
 	FLAG_GROUP_BY,
 	FLAG_TREE,
 	FLAG_TOP,
+	FLAG_NO_SOURCE,
 };
 
 static const struct option_spec options[] = {
 	[FLAG_OUTPUT] = { "output", 'o', "FILE", "Write there, in the format that its suffix names" },
 	[FLAG_FORMAT] = { "format", 0, "FORMAT",
-	                  "text (the default), json, folded, pprof, massif\n"
-	                  "or markdown" },
+	                  "text (the default), json, folded, html, pprof,\n"
+	                  "massif or markdown" },
 	[FLAG_METRIC] = { "metric", 0, "METRIC",
-	                  "touched-bytes (the default for text), peak-bytes\n"
-	                  "(for the others), peak-blocks, live-bytes,\n"
+	                  "touched-bytes (the default for text and html),\n"
+	                  "peak-bytes (for others), peak-blocks, live-bytes,\n"
 	                  "live-blocks, allocs, alloc-bytes or temporary" },
 	[FLAG_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" },
 	[FLAG_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" },
@@ -64,6 +66,7 @@ static const struct option_spec options[] = {
 	[FLAG_GROUP_BY] = { "group-by", 0, "WHAT", "line (the default), function, module or stack" },
 	[FLAG_TREE] = { "tree", 0, NULL, "Callers and callees, with own and total values" },
 	[FLAG_TOP] = { "top", 0, "N", "Show the N largest" },
+	[FLAG_NO_SOURCE] = { "no-source", 0, NULL, "Leave lines of source code out of the HTML page" },
 };
 
 static const struct command_syntax syntax = {
@@ -74,7 +77,7 @@ static const struct command_syntax syntax = {
 	.examples = "ddmem report\n"
 		    "ddmem report make.4242.ddmem --process cc1plus --tree\n"
 		    "ddmem report --metric allocs --focus '^parse_' --top 20\n"
-		    "ddmem report -o profile.json",
+		    "ddmem report -o report.html",
 	.options = options,
 	.option_count = COUNT_OF(options),
 };
@@ -189,6 +192,9 @@ static bool apply_option(struct request *request, int id, const char *value)
 	case FLAG_TREE:
 		request->view.tree = true;
 		break;
+	case FLAG_NO_SOURCE:
+		request->view.without_source = true;
+		break;
 	case FLAG_TOP:
 		return set_top(&request->view, value);
 	default:
@@ -220,7 +226,7 @@ static int settle_format(struct request *request, struct failure *failure)
 	if (!request->format)
 		return fail(
 			failure,
-			"no format has the suffix %s; use .txt, .json, .folded, .pprof, .massif or .md, or give --format",
+			"no format has the suffix %s; use .txt, .json, .folded, .html, .pprof, .massif or .md, or give --format",
 			suffix);
 
 	if (request->view.tree && !request->format->has_tree)
@@ -231,7 +237,8 @@ static int settle_format(struct request *request, struct failure *failure)
 	    request->view.metric != METRIC_PEAK_BYTES)
 		return fail(failure, "massif shows peak-bytes only");
 	if (request->format->binary && !request->output && isatty(STDOUT_FILENO))
-		return fail(failure, "%s is not text; give -o FILE, or redirect it", request->format->name);
+		return fail(failure, "%s is not for a terminal; give -o FILE, or redirect it",
+		            request->format->name);
 	if (request->view.tree && request->view.group_by > GROUP_BY_FUNCTION)
 		return fail(failure, "--tree takes --group-by line or function");
 	if (!request->has_metric)

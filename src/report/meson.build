@@ -3,6 +3,8 @@ pprof_code = custom_target('pprof',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
   command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'])
 
+subdir('html')
+
 report_dependencies = [base, profile, dependency('jansson'), dependency('libutf8proc'), dependency('zlib')]
 report_sources = files(
   'call_tree.c',
@@ -31,4 +33,4 @@ report_sources = files(
 )
 report = declare_dependency(
   dependencies: report_dependencies,
-  link_with: static_library('report', report_sources, pprof_code, dependencies: report_dependencies))
+  link_with: static_library('report', report_sources, pprof_code, html_sources, dependencies: report_dependencies))

@@ -20,18 +20,22 @@ static int compare_groups(const void *left, const void *right)
 	return (a->last_member > b->last_member) - (a->last_member < b->last_member);
 }
 
-static uint64_t group_key(const struct ranking *ranking, struct stack_cursor blamed,
-                          struct stack_cursor named)
+struct blame blame_of(const struct selection *selection, const struct profile_site *site,
+                      enum grouping grouping)
 {
-	struct places *places = ranking->selection->places;
-	enum place_detail detail = ranking->grouping == GROUP_BY_LINE       ? DETAIL_LINE
-	                           : ranking->grouping == GROUP_BY_FUNCTION ? DETAIL_FUNCTION
-	                                                                    : DETAIL_MODULE;
+	struct places *places = selection->places;
+	struct blame blame = { .frame = stack_blame(places, selection_stack(selection, site)) };
+	enum place_detail detail = grouping == GROUP_BY_LINE       ? DETAIL_LINE
+	                           : grouping == GROUP_BY_FUNCTION ? DETAIL_FUNCTION
+	                                                           : DETAIL_MODULE;
 
-	if (!blamed.place)
-		return 0;
-	return (uint64_t)place_key(places, blamed.place, detail) << 32 |
-	       (named.place ? place_key(places, named.place, detail) : 0);
+	if (!blame.frame.place)
+		return blame;
+	if (!blame.frame.place->named && grouping <= GROUP_BY_FUNCTION)
+		blame.named = stack_named_caller(places, blame.frame);
+	blame.key = (uint64_t)place_key(places, blame.frame.place, detail) << 32 |
+	            (blame.named.place ? place_key(places, blame.named.place, detail) : 0);
+	return blame;
 }
 
 static void join_group(struct ranking *ranking, struct group *group, const struct samples *sample,
@@ -60,15 +64,9 @@ struct ranking ranking_of(struct samples samples, enum grouping grouping)
 	if (grouping == GROUP_BY_STACK)
 		tree = stack_tree_start(selection, DETAIL_LINE);
 	while (samples_next(&samples)) {
-		struct stack_cursor blamed =
-			stack_blame(selection->places, selection_stack(selection, samples.site));
-		struct stack_cursor named = { 0 };
-
-		if (blamed.place && !blamed.place->named && grouping <= GROUP_BY_FUNCTION)
-			named = stack_named_caller(selection->places, blamed);
-
-		uint64_t key = grouping == GROUP_BY_STACK ? stack_tree_add(&tree, blamed)
-		                                          : group_key(&ranking, blamed, named);
+		struct blame blame = blame_of(selection, samples.site, grouping);
+		struct stack_cursor blamed = blame.frame, named = blame.named;
+		uint64_t key = grouping == GROUP_BY_STACK ? stack_tree_add(&tree, blamed) : blame.key;
 		uint32_t number = index_map_get(&numbers, key);
 		if (!number) {
 			VEC_PUSH(&ranking.groups,

@@ -13,6 +13,16 @@ enum grouping {
 };
 extern const char *const grouping_names[GROUPING_COUNT];
 
+/* Sites with equal keys share a group, unless the grouping is by stack. */
+struct blame {
+	struct stack_cursor frame;
+	struct stack_cursor named; /* the nearest named caller, if that frame has no name */
+	uint64_t key;
+};
+
+struct blame blame_of(const struct selection *selection, const struct profile_site *site,
+                      enum grouping grouping);
+
 struct group {
 	struct amount amount;
 	struct stack_cursor frame;        /* the blamed one; its place is NULL for an empty stack */

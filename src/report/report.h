@@ -8,14 +8,16 @@ struct view {
 	enum metric metric; /* one that the profile can give */
 	enum grouping group_by;
 	bool tree;
-	size_t top;       /* 0: the format's own limit */
-	const char *path; /* of the profile; NULL if it has none */
+	bool without_source; /* a page quotes no lines of the program's source */
+	size_t top;          /* 0: the format's own limit */
+	const char *path;    /* of the profile; NULL if it has none */
 	struct summary_style style;
 };
 
 void report_text(FILE *out, const struct selection *selection, const struct view *view);
 void report_folded(FILE *out, const struct selection *selection, const struct view *view);
 void report_json(FILE *out, const struct selection *selection, const struct view *view);
+void report_html(FILE *out, const struct selection *selection, const struct view *view);
 void report_pprof(FILE *out, const struct selection *selection, const struct view *view);
 void report_massif(FILE *out, const struct selection *selection, const struct view *view);
 void report_markdown(FILE *out, const struct selection *selection, const struct view *view);

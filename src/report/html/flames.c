@@ -1,0 +1,115 @@
+#include <inttypes.h>
+
+#include "report/html/details.h"
+#include "report/pruned_tree.h"
+
+struct site_stacks {
+	uint32_t whole, blamed;
+};
+
+struct flames {
+	struct scopes *scopes;
+	struct frames *frames;
+	struct stack_tree stacks;
+	struct pruner *pruner;
+	struct site_stacks *by_site;
+	VEC(struct weighted_stack) weights;
+	VEC(uint32_t) pending;
+};
+
+struct flames *flames_new(struct scopes *scopes, struct frames *frames)
+{
+	const struct selection *selection = scopes->selection;
+	struct flames *flames = xcalloc(1, sizeof(*flames));
+
+	flames->scopes = scopes;
+	flames->frames = frames;
+	flames->stacks = stack_tree_start(selection, DETAIL_FUNCTION);
+	flames->pruner = pruner_new(&flames->stacks);
+	flames->by_site = xcalloc(selection->profile->site_count + 1, sizeof(*flames->by_site));
+	VEC_FOREACH(site, &scopes->sites) {
+		struct stack_cursor innermost = selection_stack(selection, &selection->profile->sites[*site]);
+
+		flames->by_site[*site].whole = stack_tree_add(&flames->stacks, innermost);
+		flames->by_site[*site].blamed =
+			stack_tree_add(&flames->stacks, stack_blame(selection->places, innermost));
+	}
+	return flames;
+}
+
+void flames_drop(struct flames **pointer)
+{
+	struct flames *flames = TAKE(*pointer);
+
+	if (!flames)
+		return;
+	stack_tree_drop(&flames->stacks);
+	pruner_drop(&flames->pruner);
+	free(flames->by_site);
+	VEC_FREE(&flames->weights);
+	VEC_FREE(&flames->pending);
+	free(flames);
+}
+
+/* Four numbers for each node, parents first. Totals are left to the page: zeros compress better. */
+static void print_tree(FILE *out, struct flames *flames, const struct pruned_tree *tree)
+{
+	VEC_PUSH(&flames->pending, 0);
+	for (char separator = '['; flames->pending.count; separator = ',') {
+		const struct pruned_node *node =
+			&tree->nodes.items[flames->pending.items[--flames->pending.count]];
+		uint32_t frame =
+			node->program
+				? frames_add_program(flames->frames,
+		                                     flames->scopes->programs.texts.items[node->program - 1])
+				: frames_add(flames->frames, node->place, DETAIL_FUNCTION);
+
+		fprintf(out, "%c%" PRIu32 ",%" PRIu32 ",%" PRIu64 ",%" PRIu64, separator, frame,
+		        node->child_count, node->own, node->rest);
+		if (node->next_sibling)
+			VEC_PUSH(&flames->pending, node->next_sibling);
+		if (node->first_child)
+			VEC_PUSH(&flames->pending, node->first_child);
+	}
+	fputc(']', out);
+}
+
+static void print_flame(FILE *out, struct flames *flames, const struct scope *scope, bool inverted)
+{
+	const struct scopes *scopes = flames->scopes;
+	const struct profile_site *sites = scopes->selection->profile->sites;
+	bool by_program = scope->kind == SCOPE_ALL && scopes->programs.texts.count > 1;
+
+	flames->weights.count = 0;
+	VEC_FOREACH(sample, &scopes->gathered) {
+		struct site_stacks stacks = flames->by_site[sample->site];
+		uint32_t program = by_program ? scopes->program_of[sites[sample->site].process] + 1 : 0;
+
+		VEC_PUSH(&flames->weights, (struct weighted_stack){ inverted ? stacks.blamed : stacks.whole,
+		                                                    program, sample->value });
+	}
+
+	CLEANUP(pruned_tree_drop)
+	struct pruned_tree tree = (inverted ? prune_from_innermost : prune_from_outermost)(
+		flames->pruner, flames->weights.items, flames->weights.count,
+		inverted ? scope->budget / 2 : scope->budget);
+	print_tree(out, flames, &tree);
+}
+
+void flames_print(FILE *out, struct flames *flames, const struct scope *scope)
+{
+	char separator = '[';
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (!flames->scopes->values[metric])
+			continue;
+		scope_gather(flames->scopes, scope, metric);
+		fprintf(out, "%c[", separator);
+		print_flame(out, flames, scope, false);
+		fputc(',', out);
+		print_flame(out, flames, scope, true);
+		fputc(']', out);
+		separator = ',';
+	}
+	fputc(']', out);
+}

@@ -1,0 +1,17 @@
+html_sources = [files('flames.c', 'frames.c', 'overview.c', 'page.c', 'rows.c', 'scopes.c', 'source.c')]
+
+page_parts = {
+  'body': ['body.html'],
+  'style': ['page.css'],
+  # Joined in this order into one script.
+  'script': ['dom.js', 'units.js', 'state.js', 'data.js', 'flame_tree.js', 'flame.js', 'callsites.js',
+    'processes.js', 'summary.js', 'main.js'],
+}
+foreach part, names : page_parts
+  inputs = []
+  foreach name : names
+    inputs += files('../web' / name)
+  endforeach
+  html_sources += custom_target('page_' + part, input: inputs, output: 'page_@0@.inc'.format(part),
+    command: [find_program('embed.sh'), '@INPUT@'], capture: true)
+endforeach

@@ -1,0 +1,115 @@
+#include "report/html/overview.h"
+
+#include "report/coverage.h"
+#include "report/notices.h"
+
+enum {
+	COMMAND_WIDTH = 1000
+};
+
+static json_t *ending_value(enum process_end end, int32_t status)
+{
+	const char *signal = end == END_KILLED ? sigabbrev_np(status) : NULL;
+
+	return end == END_EXITED    ? json_sprintf("exit %d", status)
+	       : signal             ? json_sprintf("killed by SIG%s", signal)
+	       : end == END_KILLED  ? json_sprintf("killed by signal %d", status)
+	       : end == END_RUNNING ? json_string("running")
+	                            : json_string(end == END_EXEC ? "exec" : "ended");
+}
+
+static json_t *notices_value(const struct selection *selection)
+{
+	CLEANUP(notices_drop) struct notices notices = notices_of(selection);
+	json_t *list = json_array();
+
+	VEC_FOREACH(notice, &notices.list)
+		json_array_append_new(list,
+		                      json_pack("{ssss}", "label", notice->label, "text", notice->text));
+	return list;
+}
+
+static json_t *metrics_value(const struct scopes *scopes)
+{
+	json_t *list = json_array();
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (scopes->values[metric])
+			json_array_append_new(list, json_pack("{sssbsb}", "name", metrics[metric].name,
+			                                      "inBytes", metrics[metric].in_bytes, "atPeak",
+			                                      metrics[metric].at_peak));
+	return list;
+}
+
+static json_t *process_value(const struct profile *profile, uint32_t index)
+{
+	const struct profile_process *process = &profile->processes[index];
+	AUTO_FREE char *command = command_line(process->argv, process->argc, COMMAND_WIDTH);
+
+	return json_pack(
+		"{sososososssbsososososo}", "index", number_value(index), "pid", number_value(process->pid),
+		"name", printable_value(process->name), "host",
+		printable_value(profile->part_count ? profile->process_hosts[index] : ""), "command", command,
+		"forked", process->forked, "folded", number_value(process->folded), "problem",
+		printable_value(*process->problem || process->profiled ? process->problem : "not profiled"),
+		"start", number_value(process->start_time), "end",
+		number_value(process->end == END_RUNNING ? profile->duration : process->end_time), "ending",
+		ending_value(process->end, process->status));
+}
+
+static json_t *scope_value(struct scopes *scopes, const struct scope *scope)
+{
+	static const char *const kinds[] = {
+		[SCOPE_ALL] = "all", [SCOPE_PROGRAM] = "program", [SCOPE_PROCESS] = "process"
+	};
+	bool has_moment = scope->kind != SCOPE_ALL || !selection_sums_peaks(scopes->selection);
+	json_t *totals = json_array(), *times = json_array();
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (!scopes->values[metric])
+			continue;
+		json_array_append_new(totals, number_value(scope_gather(scopes, scope, metric)));
+		json_array_append_new(times, metrics[metric].at_peak && has_moment
+		                                     ? number_value(scope_peak(scopes, scope, metric)->time)
+		                                     : json_null());
+	}
+	return json_pack("{sssososo}", "kind", kinds[scope->kind], "process", number_value(scope->process),
+	                 "totals", totals, "times", times);
+}
+
+json_t *overview_of(struct scopes *scopes, enum metric first_metric)
+{
+	const struct selection *selection = scopes->selection;
+	const struct profile *profile = selection->profile;
+	struct coverage coverage = coverage_of(selection);
+	AUTO_FREE char *title = job_title(profile);
+	json_t *processes = json_array(), *list = json_array(), *marks = json_array(), *page = json_object();
+
+	for (uint32_t i = 0; i < profile->process_count; i++)
+		if (selection->has_process[i])
+			json_array_append_new(processes, process_value(profile, i));
+	VEC_FOREACH(scope, &scopes->list)
+		json_array_append_new(list, scope_value(scopes, scope));
+	for (size_t i = 0; i < profile->mark_count; i++)
+		json_array_append_new(marks, json_pack("{soso}", "time", number_value(profile->marks[i].time),
+		                                       "name", printable_value(profile->marks[i].name)));
+
+	json_object_set_new(page, "title", json_string(title));
+	json_object_set_new(page, "host", printable_value(profile->host));
+	json_object_set_new(page, "startedMs", number_value(profile->start_epoch_time / 1000000));
+	json_object_set_new(page, "duration", number_value(profile->duration));
+	json_object_set_new(page, "ending",
+	                    profile->state == PROFILE_SNAPSHOT ? json_string("snapshot")
+	                    : profile->command_count
+	                            ? ending_value(profile->command_end, profile->command_status)
+	                            : json_string(""));
+	json_object_set_new(page, "processCount", number_value(coverage.processes));
+	json_object_set_new(page, "complete", json_boolean(coverage.complete));
+	json_object_set_new(page, "notices", notices_value(selection));
+	json_object_set_new(page, "metrics", metrics_value(scopes));
+	json_object_set_new(page, "firstMetric", json_string(metrics[first_metric].name));
+	json_object_set_new(page, "processes", processes);
+	json_object_set_new(page, "scopes", list);
+	json_object_set_new(page, "marks", marks);
+	return page;
+}

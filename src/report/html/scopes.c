@@ -1,0 +1,202 @@
+#include "report/html/scopes.h"
+
+/* Nodes for each flame graph. The Nth largest program, or process, gets an Nth of LARGEST_BUDGET. */
+enum {
+	WHOLE_BUDGET = 40000,
+	LARGEST_BUDGET = 10000,
+	LEAST_BUDGET = 60,
+};
+
+static bool has_any_value(const struct scopes *scopes, size_t site)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (scopes->values[metric] && scopes->values[metric][site])
+			return true;
+	return false;
+}
+
+static void read_values(struct scopes *scopes)
+{
+	const struct profile *profile = scopes->selection->profile;
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (metric_unavailable(profile, metric))
+			continue;
+		scopes->values[metric] = xcalloc(profile->site_count + 1, sizeof(uint64_t));
+		for (struct samples at = samples_of(scopes->selection, metric); samples_next(&at);)
+			scopes->values[metric][at.site - profile->sites] += at.amount.value;
+	}
+}
+
+/* Unfiltered, as the selection judges it. */
+static uint64_t own_peak_size(const struct scopes *scopes, uint32_t process, enum peak_measure measure)
+{
+	const struct profile_peak *peak = &scopes->selection->profile->processes[process]
+	                                           .peaks[measure][scopes->selection->filter.kind];
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < peak->holding_count; i++)
+		size += measure == MEASURE_TOUCHED ? peak->holdings[i].touched_bytes
+		                                   : peak->holdings[i].bytes;
+	return size;
+}
+
+static int compare_processes(const void *left, const void *right, void *context)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	const uint32_t *program_of = context;
+
+	if (program_of[a] != program_of[b])
+		return program_of[a] < program_of[b] ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+/* Sets starts[process] to where its sites begin in scopes.sites, and ends[process] likewise. */
+static void order_sites(struct scopes *scopes, const uint32_t *processes, size_t count, size_t *starts,
+                        size_t *ends)
+{
+	const struct profile *profile = scopes->selection->profile;
+	size_t placed = 0;
+
+	for (size_t i = 0; i < profile->site_count; i++)
+		ends[profile->sites[i].process] += has_any_value(scopes, i);
+	for (const uint32_t *process = processes; process < processes + count; process++) {
+		starts[*process] = placed;
+		placed += ends[*process];
+		ends[*process] = starts[*process];
+	}
+	VEC_EXTEND(&scopes->sites, placed);
+	for (uint32_t i = 0; i < profile->site_count; i++)
+		if (has_any_value(scopes, i))
+			scopes->sites.items[ends[profile->sites[i].process]++] = i;
+}
+
+static struct scope scope_of_run(const struct scopes *scopes, const uint32_t *processes, size_t count,
+                                 const size_t *starts, const size_t *ends)
+{
+	struct scope scope = { count > 1 ? SCOPE_PROGRAM : SCOPE_PROCESS, *processes,
+		               .first_site = starts[*processes], .end_site = ends[processes[count - 1]] };
+
+	for (enum peak_measure measure = 0; measure < MEASURE_COUNT; measure++) {
+		uint64_t largest = 0;
+
+		for (size_t i = 0; i < count; i++) {
+			uint64_t size = own_peak_size(scopes, processes[i], measure);
+
+			if (!i || size > largest) {
+				scope.peak_owner[measure] = processes[i];
+				largest = size;
+			}
+		}
+		scope.size = MAX(scope.size, largest);
+	}
+	return scope;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+	const struct scope *a = *(struct scope *const *)left, *b = *(struct scope *const *)right;
+
+	if (a->size != b->size)
+		return a->size < b->size ? 1 : -1;
+	return (a > b) - (a < b);
+}
+
+static void share_budget(struct scopes *scopes, enum scope_kind kind)
+{
+	VEC(struct scope *) ranked = { 0 };
+
+	VEC_FOREACH(scope, &scopes->list)
+		if (scope->kind == kind)
+			VEC_PUSH(&ranked, scope);
+	if (ranked.count)
+		qsort((void *)ranked.items, ranked.count, sizeof(struct scope *), compare_sizes);
+	for (size_t i = 0; i < ranked.count; i++)
+		ranked.items[i]->budget = MAX(LARGEST_BUDGET / (i + 1), LEAST_BUDGET);
+	VEC_FREE(&ranked);
+}
+
+struct scopes scopes_of(const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	size_t room = profile->process_count + 1, count = 0;
+	struct scopes scopes = { .selection = selection, .program_of = xcalloc(room, sizeof(uint32_t)) };
+	AUTO_FREE uint32_t *processes = xcalloc(room, sizeof(*processes));
+	AUTO_FREE size_t *starts = xcalloc(room, sizeof(*starts)), *ends = xcalloc(room, sizeof(*ends));
+
+	for (uint32_t i = 0; i < profile->process_count; i++) {
+		if (!selection->has_process[i])
+			continue;
+		scopes.program_of[i] = text_table_intern(&scopes.programs, profile->processes[i].name);
+		processes[count++] = i;
+	}
+	qsort_r(processes, count, sizeof(*processes), compare_processes, scopes.program_of);
+	read_values(&scopes);
+	order_sites(&scopes, processes, count, starts, ends);
+
+	VEC_PUSH(&scopes.list, (struct scope){ .kind = SCOPE_ALL,
+	                                       .process = *processes,
+	                                       .end_site = scopes.sites.count,
+	                                       .budget = WHOLE_BUDGET });
+	for (size_t first = 0, end = 0; count > 1 && first < count; first = end) {
+		while (end < count &&
+		       scopes.program_of[processes[end]] == scopes.program_of[processes[first]])
+			end++;
+		if (end - first > 1)
+			VEC_PUSH(&scopes.list,
+			         scope_of_run(&scopes, processes + first, end - first, starts, ends));
+		for (size_t i = first; i < end; i++)
+			VEC_PUSH(&scopes.list, scope_of_run(&scopes, processes + i, 1, starts, ends));
+	}
+	share_budget(&scopes, SCOPE_PROGRAM);
+	share_budget(&scopes, SCOPE_PROCESS);
+	return scopes;
+}
+
+void scopes_drop(struct scopes *scopes)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		free(TAKE(scopes->values[metric]));
+	free(TAKE(scopes->program_of));
+	text_table_free(&scopes->programs);
+	VEC_FREE(&scopes->list);
+	VEC_FREE(&scopes->sites);
+	VEC_FREE(&scopes->gathered);
+}
+
+const struct profile_peak *scope_peak(const struct scopes *scopes, const struct scope *scope,
+                                      enum metric metric)
+{
+	const struct selection *selection = scopes->selection;
+	enum peak_measure measure = metrics[metric].measure;
+
+	if (scope->kind == SCOPE_ALL)
+		return selection_peak(selection, metric);
+	return &selection->profile->processes[scope->peak_owner[measure]]
+	                .peaks[measure][selection->filter.kind];
+}
+
+static uint64_t gather(struct scopes *scopes, uint32_t site, uint64_t value)
+{
+	if (value)
+		VEC_PUSH(&scopes->gathered, (struct site_value){ site, value });
+	return value;
+}
+
+uint64_t scope_gather(struct scopes *scopes, const struct scope *scope, enum metric metric)
+{
+	uint64_t sum = 0;
+
+	scopes->gathered.count = 0;
+	if (scope->kind != SCOPE_ALL && metrics[metric].at_peak) {
+		struct samples at = samples_of(scopes->selection, metric);
+
+		for (at.peak = scope_peak(scopes, scope, metric); samples_next(&at);)
+			sum += gather(scopes, (uint32_t)(at.site - scopes->selection->profile->sites),
+			              at.amount.value);
+		return sum;
+	}
+	for (size_t i = scope->first_site; i < scope->end_site; i++)
+		sum += gather(scopes, scopes->sites.items[i], scopes->values[metric][scopes->sites.items[i]]);
+	return sum;
+}

@@ -1,0 +1,46 @@
+/* scopes.h - what a page can be narrowed to: the whole selection, one program or one process.
+ *
+ * A scope has the numbers that `--process` would give. Borrows the selection. */
+#pragma once
+
+#include "base/text_table.h"
+#include "report/selection.h"
+
+enum scope_kind {
+	SCOPE_ALL,
+	SCOPE_PROGRAM,
+	SCOPE_PROCESS
+};
+
+struct scope {
+	enum scope_kind kind;
+	uint32_t process;                   /* for a program, its first */
+	uint32_t peak_owner[MEASURE_COUNT]; /* not for SCOPE_ALL */
+	size_t first_site, end_site;        /* in scopes.sites */
+	uint64_t size;                      /* of its peak, which decides its budget */
+	size_t budget;                      /* nodes for each flame graph */
+};
+
+struct site_value {
+	uint32_t site;
+	uint64_t value;
+};
+
+struct scopes {
+	const struct selection *selection;
+	VEC(struct scope) list; /* the whole; then each program, if it has several, and its processes */
+	struct text_table programs;
+	uint32_t *program_of;           /* by process */
+	VEC(uint32_t) sites;            /* those with a value, by program and then by process */
+	uint64_t *values[METRIC_COUNT]; /* by site; NULL if the metric is unavailable */
+	VEC(struct site_value) gathered;
+};
+
+struct scopes scopes_of(const struct selection *selection);
+void scopes_drop(struct scopes *scopes);
+
+const struct profile_peak *scope_peak(const struct scopes *scopes, const struct scope *scope,
+                                      enum metric metric);
+
+/* Fills scopes.gathered with the values that are not 0, program by program. Returns their sum. */
+uint64_t scope_gather(struct scopes *scopes, const struct scope *scope, enum metric metric);

@@ -1,0 +1,129 @@
+// The frame around the views: heading, tabs, the choice of process and metric, and the theme.
+'use strict';
+
+/** @type {{name: string, label: string, draw: (shown: Shown) => Child[], offered?: (page: Page) => boolean}[]} */
+const VIEWS = [
+  {name: '', label: 'Summary', draw: summaryView},
+  {name: 'flame', label: 'Flame graph', draw: flameView},
+  {name: 'callsites', label: 'Callsites', draw: callsitesView},
+  {name: 'processes', label: 'Processes', draw: processesView, offered: page => page.processes.length > 1},
+];
+
+class Report {
+  /** @param {Page} page */
+  constructor(page) {
+    this.page = page;
+    this.views = VIEWS.filter(view => !view.offered || view.offered(page));
+    this.processes = new Map(page.processes.map(process => [process.index, process]));
+    /** @type {Map<number, Promise<Details>>} */
+    this.details = new Map();
+    this.scopeChoice = /** @type {HTMLSelectElement} */ (byId('scope'));
+    this.metricChoice = /** @type {HTMLSelectElement} */ (byId('metric'));
+    this.drawHeading();
+    this.drawChoices();
+  }
+
+  drawHeading() {
+    const {page} = this;
+    const started = new Date(page.startedMs).toLocaleString([], {dateStyle: 'medium', timeStyle: 'short'});
+    fill(byId('title'), {title: page.title}, [page.title]);
+    byId('facts').append([counted(page.processCount, 'process'), formatTime(page.duration), page.ending, page.host,
+      started]
+      .filter(Boolean).join(' · '));
+    if (!page.complete) byId('facts').append(' · ', link({view: ''}, {class: 'alarm'}, 'incomplete'));
+    byId('tabs').append(...this.views.map(view =>
+      link({view: view.name, search: '', sort: ''}, {id: `tab-${view.name || 'summary'}`}, view.label)));
+  }
+
+  /** @param {Scope} scope */
+  processesOf(scope) {
+    const first = this.processes.get(scope.process);
+    if (scope.kind === 'all' || !first) return this.page.processes;
+    return scope.kind === 'process' ? [first] : this.page.processes.filter(process => process.name === first.name);
+  }
+
+  drawChoices() {
+    const {page} = this;
+    const peak = columnOf(page, 'touched-bytes');
+    const programs = h('optgroup', {label: 'Programs'});
+    const processes = h('optgroup', {label: 'Processes'});
+    const ranked = page.scopes.map((scope, number) => ({scope, number})).slice(1)
+      .sort((a, b) => b.scope.totals[peak] - a.scope.totals[peak]);
+    for (const {scope, number} of ranked) {
+      const members = this.processesOf(scope);
+      const which = scope.kind === 'program' ? counted(members.length, 'process') : processIdentity(members[0]);
+      (scope.kind === 'program' ? programs : processes).append(
+        h('option', {value: number}, `${members[0].name} · ${which} · ${formatBytes(scope.totals[peak])}`));
+    }
+    fill(this.scopeChoice, {change: () => go({scope: this.scopeChoice.value.replace(/^0$/, ''), zoom: ''})},
+      [h('option', {value: 0}, 'All processes'), ...[programs, processes].filter(group => group.firstChild)]);
+    byId('scope-label').hidden = !ranked.length;
+    fill(this.metricChoice, {change: () => go({metric: this.metricChoice.value})}, page.metrics.map(metric =>
+      h('option', {value: metric.name, title: `--metric ${metric.name}`}, metricWords(metric).label)));
+  }
+
+  async draw() {
+    const {page} = this;
+    const {hash} = location;
+    const number = page.scopes[Number(stateOf('scope'))] ? Number(stateOf('scope')) : 0;
+    const unpacking = this.details.get(number) || unpack(`data-${number}`);
+    this.details.set(number, unpacking);
+    const details = await unpacking;
+    if (hash !== location.hash) return;
+
+    const scope = page.scopes[number];
+    const column = [stateOf('metric'), page.firstMetric].map(name => columnOf(page, name)).find(i => i >= 0) || 0;
+    const view = this.views.find(each => each.name === stateOf('view')) || this.views[0];
+    const focused = document.activeElement && document.activeElement.id;
+    const parts = view.draw({page, scope, details, column, metric: page.metrics[column],
+      processes: this.processesOf(scope)});
+
+    document.documentElement.dataset.theme = stateOf('theme');
+    this.scopeChoice.value = String(number);
+    this.metricChoice.value = page.metrics[column].name;
+    [...byId('tabs').children].forEach((tab, i) => tab.setAttribute('aria-current', String(this.views[i] === view)));
+    byId('view').replaceChildren(fill(h('div'), {}, parts));
+    byId('view').dataset.drawn = hash;
+    const again = focused && (document.getElementById(focused) || document.getElementById('flame'));
+    if (again) again.focus({preventScroll: true});
+  }
+}
+
+function switchTheme() {
+  const isDark = stateOf('theme') ? stateOf('theme') === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+  go({theme: isDark ? 'light' : 'dark'});
+}
+
+/** @param {KeyboardEvent} event */
+function focusSearch(event) {
+  const box = document.getElementById('search');
+  if (event.key !== '/' || !box || event.target === box) return;
+  event.preventDefault();
+  box.focus();
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  byId('view').replaceChildren(h('p', {class: 'empty alarm'},
+    `This report cannot be shown: ${error}. It needs its whole file, and a browser from 2023 or later.`));
+  throw error;
+}
+
+async function start() {
+  const report = new Report(await unpack('data-page'));
+  const draw = () => report.draw().catch(showFailure);
+  let width = innerWidth;
+  let timer = 0;
+  addEventListener('hashchange', draw);
+  addEventListener('keydown', focusSearch);
+  addEventListener('resize', () => {
+    if (width === innerWidth) return;
+    width = innerWidth;
+    clearTimeout(timer);
+    timer = setTimeout(draw, 150);
+  });
+  byId('theme').addEventListener('click', switchTheme);
+  await report.draw();
+}
+
+start().catch(showFailure);

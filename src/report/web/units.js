@@ -1,0 +1,85 @@
+// Numbers as the text report shows them.
+'use strict';
+
+/** @param {number} count */
+function formatCount(count) {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+/** @param {number} bytes */
+function formatBytes(bytes) {
+  if (bytes < 1000) return `${Math.round(bytes)} B`;
+  let value = bytes / 1000;
+  let prefix = 0;
+  for (; value >= 999.95; prefix++) value /= 1000;
+  return `${value.toFixed(1)} ${'kMGTPE'[prefix]}B`;
+}
+
+/** @param {number} nanoseconds */
+function formatTime(nanoseconds) {
+  const seconds = nanoseconds / 1e9;
+  const twoDigits = (/** @type {number} */ value) => String(Math.floor(value) % 60).padStart(2, '0');
+  if (seconds < 0.01) return `${(seconds * 1000).toFixed(1)} ms`;
+  if (seconds < 0.9995) return `${(seconds * 1000).toFixed(0)} ms`;
+  if (seconds < 60) return `${seconds.toFixed(2)} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${twoDigits(seconds)} s`;
+  return `${Math.floor(seconds / 3600)} h ${twoDigits(seconds / 60)} min`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+function formatShare(part, whole) {
+  const percent = whole ? 100 * part / whole : 0;
+  if (part && percent < 1) return '<1%';
+  if (part < whole && percent >= 99.5) return '>99%';
+  return `${percent.toFixed(0)}%`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+function counted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : noun.endsWith('s') ? 'es' : 's'}`;
+}
+
+/**
+ * @param {{inBytes: boolean}} metric
+ * @param {number} value
+ */
+function formatValue(metric, value) {
+  return metric.inBytes ? formatBytes(value) : formatCount(value);
+}
+
+/**
+ * Rounded for the eye, and exact under the pointer.
+ * @param {{inBytes: boolean}} metric
+ * @param {number} value
+ */
+function valueElement(metric, value) {
+  return h('data', {value, title: metric.inBytes && counted(value, 'byte'), class: !value && 'zero'},
+    formatValue(metric, value));
+}
+
+/** @type {Record<string, [string, string]>} */
+const METRIC_WORDS = {
+  'touched-bytes': ['Peak touched', 'The most held at one moment, counting large blocks only for their touched pages'],
+  'peak-bytes': ['Peak asked', 'The most bytes asked for and held at one moment'],
+  'peak-blocks': ['Peak blocks', 'Blocks held when the most bytes were asked for'],
+  'live-bytes': ['Not freed', 'Bytes not freed: by now in a running process, by its exit in an ended one'],
+  'live-blocks': ['Unfreed blocks', 'Blocks not freed: by now in a running process, by its exit in an ended one'],
+  'allocs': ['Allocations', 'Every allocation that was made'],
+  'alloc-bytes': ['Allocated', 'All bytes ever asked for'],
+  'temporary': ['Temporary', 'Blocks freed by their own thread before it allocated again'],
+  'lost-bytes': ['Lost', 'Bytes not freed and no longer pointed to'],
+  'lost-blocks': ['Lost blocks', 'Blocks not freed and no longer pointed to'],
+  'pinned-bytes': ['Pinned', 'Free bytes in pages that live blocks keep from being returned'],
+};
+
+/** @param {Metric} metric */
+function metricWords(metric) {
+  const [label, meaning] = METRIC_WORDS[metric.name] || [metric.name, ''];
+  return {label, meaning};
+}
