@@ -12,6 +12,12 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
+# Relative, so that the two find each other wherever the installed tree is moved.
+bindir = get_option('prefix') / get_option('bindir')
+libdir = get_option('prefix') / get_option('libdir')
+libdir_from_bindir = run_command('realpath', '-ms', '--relative-to', bindir, libdir, check: true).stdout().strip()
+bindir_from_libdir = run_command('realpath', '-ms', '--relative-to', libdir, bindir, check: true).stdout().strip()
+
 includes = include_directories('include', 'src')
 threads = dependency('threads')
 xxhash = dependency('libxxhash')
@@ -27,7 +33,19 @@ subdir('src/lib')
 subdir('src/cli')
 
 # Declared here so that both land at the top of the build folder.
-ddmem = executable('ddmem', cli_sources, dependencies: cli_dependencies, install: true)
+ddmem = executable('ddmem', cli_sources,
+  c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+  dependencies: cli_dependencies,
+  install: true)
+libddmem = shared_library('ddmem', library_sources,
+  c_args: library_arguments,
+  link_args: library_link_arguments,
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  # It goes into programs that were built without a sanitizer.
+  override_options: ['b_sanitize=none'],
+  install: true)
+install_headers('include/ddmem.h')
 
 if get_option('tests')
   subdir('test')

@@ -1,5 +1,14 @@
+# The injected library compiles these for itself.
+allocation_free_sources = files('parse.c', 'program_file.c', 'socket_name.c')
+
 base = declare_dependency(
   include_directories: includes,
-  link_with: static_library('base', 'arena.c', 'index_map.c', 'memory.c', 'message.c', 'text_table.c',
-    'replacement.c', 'units.c',
+  link_with: static_library('base', allocation_free_sources,
+    'arena.c',
+    'index_map.c',
+    'memory.c',
+    'message.c',
+    'replacement.c',
+    'text_table.c',
+    'units.c',
     include_directories: includes))

@@ -1,69 +1,7 @@
 #include "base/units.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
-#include <strings.h>
-
-static const char *skip_blanks(const char *text)
-{
-	return text + strspn(text, " \t\r\n");
-}
-
-/* Returns the end of the digits; NULL if there are none, or too many. */
-static const char *read_digits(const char *text, uint64_t *value)
-{
-	const char *at = text;
-
-	for (*value = 0; isdigit((unsigned char)*at); at++)
-		if (__builtin_mul_overflow(*value, 10, value) ||
-		    __builtin_add_overflow(*value, *at - '0', value))
-			return NULL;
-	return at == text ? NULL : at;
-}
-
-bool parse_count(const char *text, uint64_t *count)
-{
-	uint64_t value;
-	const char *end = read_digits(skip_blanks(text), &value);
-
-	if (!end || *skip_blanks(end))
-		return false;
-	*count = value;
-	return true;
-}
-
-bool parse_size(const char *text, uint64_t *bytes)
-{
-	static const char prefixes[] = "kmgt";
-	uint64_t whole, unit = 1, part = 0;
-	const char *at = read_digits(skip_blanks(text), &whole);
-
-	if (!at)
-		return false;
-	const char *fraction = at + (*at == '.');
-	size_t digits = strspn(fraction, "0123456789");
-	if (*at == '.' && !digits)
-		return false;
-	at = skip_blanks(fraction + digits);
-
-	const char *prefix = *at ? strchr(prefixes, tolower((unsigned char)*at)) : NULL;
-	if (prefix) {
-		unit <<= 10 * (prefix - prefixes + 1);
-		at += strncasecmp(at + 1, "ib", 2) == 0 ? 2 : 1;
-	}
-	at += tolower((unsigned char)*at) == 'b';
-	if (*skip_blanks(at))
-		return false;
-
-	while (digits--)
-		part = (part + (uint64_t)(fraction[digits] - '0') * unit) / 10;
-	if (__builtin_mul_overflow(whole, unit, &whole))
-		return false;
-	*bytes = whole + part;
-	return true;
-}
 
 struct unit_text format_bytes(uint64_t bytes)
 {

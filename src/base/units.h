@@ -1,18 +1,9 @@
-/* units.h - sizes, counts and times, as users type and read them. */
+/* units.h - sizes, counts and times, as users read them. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
-/* For messages: what parse_size() accepts. */
-#define SIZE_EXAMPLES "a size such as 4096, 512K or 1.5G"
-
-/* "4096", "512K", "512kb", "512KiB", "1.5G": powers of 1024, in any case, with blanks around it
- * allowed. A fraction of a byte is dropped. False, with *bytes unchanged, for anything else. */
-bool parse_size(const char *text, uint64_t *bytes);
-
-/* Decimal digits only, with blanks around them allowed. */
-bool parse_count(const char *text, uint64_t *count);
+#include "base/parse.h"
 
 /* Returned by value, so that `format_bytes(n).text` can be an argument. */
 struct unit_text {

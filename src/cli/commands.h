@@ -8,6 +8,9 @@ enum {
 	EXIT_CANNOT_START = 125
 };
 
+/* The command that word is most likely a slip for, or NULL. */
+const char *suggest_command(const char *word);
+
 int command_run(int argc, char **argv);
 int command_serve(int argc, char **argv);
 int command_snapshot(int argc, char **argv);

@@ -3,12 +3,17 @@
 
 #include "base/macros.h"
 #include "cli/commands.h"
+#include "cli/options.h"
 
 static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *about;
 } commands[] = {
+	{ "run", command_run, "Profile a command; the word `run` may be left out" },
+	{ "serve", command_serve, "Run a daemon for programs that are started elsewhere" },
+	{ "snapshot", command_snapshot, "Save a running daemon's profile as it is now" },
+	{ "stop", command_stop, "End a daemon's recording" },
 	{ "report", command_report, "Show or export a profile" },
 	{ "diff", command_diff, "Show what changed between two profiles" },
 	{ "check", command_check, "Hold a profile to budgets" },
@@ -39,6 +44,15 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
+const char *suggest_command(const char *word)
+{
+	const char *names[COUNT_OF(commands)];
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		names[i] = commands[i].name;
+	return suggest(word, names, COUNT_OF(names));
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
@@ -55,9 +69,5 @@ int main(int argc, char **argv)
 	}
 
 	const struct command *command = find_command(argv[1]);
-	if (command)
-		return command->run(argc - 1, argv + 1);
-
-	print_usage(stderr);
-	return EXIT_BAD_INPUT;
+	return command ? command->run(argc - 1, argv + 1) : command_run(argc, argv);
 }

@@ -1,12 +1,21 @@
 cli_sources = files(
+  'background.c',
   'bench.c',
   'bench_runs.c',
   'check.c',
   'diff.c',
   'filter_flags.c',
+  'job.c',
+  'library_path.c',
   'main.c',
   'options.c',
   'outputs.c',
+  'recording_options.c',
+  'remote.c',
   'report.c',
+  'run.c',
+  'serve.c',
+  'snapshot.c',
+  'stop.c',
 )
 cli_dependencies = [base, profile, report, compare, symbols, daemon]

@@ -1,0 +1,46 @@
+library_sources = files(
+  'allocator.c',
+  'child_environment.c',
+  'greeting.c',
+  'hooks_api.c',
+  'hooks_exec.c',
+  'hooks_malloc.c',
+  'hooks_mmap.c',
+  'hooks_new.c',
+  'hooks_process.c',
+  'modules.c',
+  'next.c',
+  'record.c',
+  'sampler.c',
+  'session.c',
+  'settings.c',
+  'spawn_daemon.c',
+  'stack.c',
+  'stack_window.c',
+  'sys.c',
+  'touched.c',
+  'writer.c',
+  'writer_pool.c',
+) + allocation_free_sources
+
+if host_machine.cpu_family() == 'x86_64'
+  library_sources += files('cfi.c', 'cfi_step.c', 'frame_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
+endif
+
+if not cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>')
+  error('ddmem needs glibc 2.35 or later')
+endif
+
+library_arguments = [
+  '-DBINDIR_FROM_LIBDIR="@0@"'.format(bindir_from_libdir),
+  '-fasynchronous-unwind-tables',
+  '-fno-plt',
+  # The compiler must not treat our malloc as the one it knows, nor trust libc's claim that arguments are set.
+  '-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-realloc', '-fno-builtin-free',
+  '-fno-delete-null-pointer-checks',
+  '-fno-strict-aliasing',
+  '-U_FORTIFY_SOURCE',
+]
+
+# Bound at once, since lazy binding needs kilobytes of the program's stack. next.c relies on the last two.
+library_link_arguments = ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,separate-code', '-Wl,--hash-style=gnu']

@@ -90,6 +90,7 @@ struct profile_site {
 	enum memory_kind kind; /* never KIND_ALL */
 	uint64_t allocs, alloc_bytes, temporary;
 	uint64_t live_bytes, live_blocks;
+	uint64_t sample_interval; /* not 0: estimates, from blocks whose sizes lie within a factor of two */
 };
 
 /* What one site held at a peak. */
@@ -151,6 +152,8 @@ struct profile {
 	bool oom_killed;    /* the kernel's out-of-memory killer struck in the job's cgroup */
 	const char **notes; /* sentences that the daemon wants every reader to see */
 	size_t note_count;
+	uint64_t sample_interval; /* the longest that was in force; 0 if everything was recorded */
+	uint64_t sampled_since;   /* not 0: the recording was exact until then */
 
 	struct profile_module *modules;
 	size_t module_count;

@@ -1,0 +1,144 @@
+#include "base/program_file.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* The kernel's own limits for "#!". */
+enum {
+	HEAD_SIZE = 256,
+	MAX_INTERPRETERS = 4
+};
+
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden"))); // NOLINT: the linker's name
+
+static bool stat_at(int folder, const char *path, struct statx *status)
+{
+	return syscall(SYS_statx, folder, path, AT_EMPTY_PATH, STATX_BASIC_STATS, status) == 0;
+}
+
+bool program_file_search(const char *name, const char *search_path, char found[PATH_MAX])
+{
+	size_t name_size = strlen(name) + 1;
+
+	if (name_size == 1 || name_size > PATH_MAX)
+		return false;
+	if (strchr(name, '/')) {
+		memcpy(found, name, name_size);
+		return true;
+	}
+	for (const char *entry = search_path ? search_path : "/bin:/usr/bin";; entry++) {
+		size_t length = strcspn(entry, ":");
+		struct statx status;
+
+		if (length + 1 + name_size <= PATH_MAX) {
+			memcpy(found, entry, length);
+			found[length] = '/';
+			memcpy(found + length + (length > 0), name, name_size);
+			if (stat_at(AT_FDCWD, found, &status) && S_ISREG(status.stx_mode) &&
+			    syscall(SYS_faccessat, AT_FDCWD, found, X_OK) == 0)
+				return true;
+		}
+		entry += length;
+		if (!*entry)
+			return false;
+	}
+}
+
+/* Leaves the file's position alone: the descriptor may be the program's. */
+static long read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+	struct iovec piece = { buffer, size };
+
+	return syscall(SYS_preadv, fd, &piece, 1, (unsigned long)offset, (unsigned long)(offset >> 32));
+}
+
+static enum wire_obstacle inspect_loader(int fd, const ElfW(Ehdr) * header)
+{
+	ElfW(Phdr) segments[8];
+
+	for (unsigned i = 0; i < header->e_phnum; i++) {
+		const ElfW(Phdr) *segment = &segments[i % 8];
+		char loader[HEAD_SIZE] = "";
+
+		if (i % 8 == 0 &&
+		    read_at(fd, segments, sizeof(segments), header->e_phoff + i * sizeof(*segment)) <= 0)
+			return WIRE_FOLLOWED;
+		if (segment->p_type != PT_INTERP)
+			continue;
+		read_at(fd, loader, sizeof(loader) - 1, segment->p_offset);
+		bool is_foreign =
+			strstr(loader, "ld-musl") || strstr(loader, "ld-uClibc") || strstr(loader, "/linker");
+		return is_foreign ? WIRE_OTHER_LIBC : WIRE_FOLLOWED;
+	}
+	return WIRE_STATIC;
+}
+
+/* The loader then ignores a preload that has a path, and complains of one that has none. */
+static bool gains_privileges(int fd, const struct statx *status)
+{
+	bool changes_user = status->stx_mode & S_ISUID && status->stx_uid != getuid();
+	bool changes_group = (status->stx_mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP) &&
+	                     status->stx_gid != getgid();
+	bool has_capabilities =
+		fd >= 0 && getuid() != 0 && syscall(SYS_fgetxattr, fd, "security.capability", NULL, 0) > 0;
+
+	return (changes_user || changes_group || has_capabilities) &&
+	       syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1;
+}
+
+static struct program_kind inspect_binary(int fd, const struct statx *status, const char *head)
+{
+	struct program_kind kind = { .exists = true };
+	ElfW(Ehdr) header;
+
+	memcpy(&header, head, sizeof(header));
+	kind.machine = header.e_machine;
+	if (gains_privileges(fd, status))
+		kind.obstacle = WIRE_PRIVILEGED;
+	else if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		kind.obstacle = WIRE_FOLLOWED; /* unreadable, or left to a shell */
+	else if (header.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] ||
+	         header.e_machine != __ehdr_start.e_machine)
+		kind.obstacle = WIRE_OTHER_ARCHITECTURE;
+	else
+		kind.obstacle = inspect_loader(fd, &header);
+	return kind;
+}
+
+struct program_kind program_file_inspect(int folder, const char *path)
+{
+	struct program_kind kind = { 0 };
+	char interpreter[HEAD_SIZE];
+
+	for (int round = 0; round <= MAX_INTERPRETERS; round++) {
+		char head[HEAD_SIZE] = "";
+		struct statx status;
+
+		/* Opening anything but a regular file could block, or do worse. */
+		if (!stat_at(folder, path, &status) || !S_ISREG(status.stx_mode))
+			return kind;
+
+		int fd = *path ? (int)syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE)
+		               : folder;
+		read_at(fd, head, sizeof(head) - 1, 0);
+		bool is_script = head[0] == '#' && head[1] == '!';
+		if (!is_script)
+			kind = inspect_binary(fd, &status, head);
+		if (*path && fd >= 0)
+			syscall(SYS_close, fd);
+		if (!is_script)
+			break;
+
+		char *name = head + 2 + strspn(head + 2, " \t");
+		name[strcspn(name, " \t\n")] = '\0';
+		path = memcpy(interpreter, name, strlen(name) + 1);
+		folder = AT_FDCWD;
+	}
+	return kind;
+}

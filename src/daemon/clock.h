@@ -1,0 +1,53 @@
+/* clock.h - stamps order events; this turns them into times, in nanoseconds since the recording began. */
+#pragma once
+
+#include <time.h>
+
+#include "ring.h"
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+
+struct clock {
+	uint64_t start_ns;       /* CLOCK_MONOTONIC */
+	uint64_t start_epoch_ns; /* CLOCK_REALTIME */
+	uint64_t first_stamp, first_time;
+
+	uint64_t stamp, time; /* of the latest reading */
+	uint64_t previous_time;
+	double ns_per_tick; /* 0 for a counter: its events take the time of the reading */
+};
+
+static inline uint64_t nanoseconds_of(clockid_t which)
+{
+	struct timespec now;
+
+	clock_gettime(which, &now);
+	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t monotonic_ns(void)
+{
+	return nanoseconds_of(CLOCK_MONOTONIC);
+}
+
+/* The processor's counter if the kernel has found it to agree across processors. */
+enum stamp_source best_stamp_source(void);
+
+void clock_start(struct clock *clock);
+void clock_read(struct clock *clock, enum stamp_source source, struct common_page *common);
+
+static inline uint64_t clock_now(const struct clock *clock)
+{
+	return monotonic_ns() - clock->start_ns;
+}
+
+/* For a stamp that was not yet seen at the previous reading, and is not later than the latest. */
+static inline uint64_t clock_time_of(const struct clock *clock, uint64_t stamp)
+{
+	double age = (double)(int64_t)(clock->stamp - stamp) * clock->ns_per_tick;
+
+	return age < (double)(int64_t)(clock->time - clock->previous_time)
+	               ? clock->time - (uint64_t)(int64_t)age
+	               : clock->previous_time;
+}

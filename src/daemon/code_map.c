@@ -1,0 +1,231 @@
+#include "daemon/code_map.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "daemon/kernel_file.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+enum {
+	KNOWN_MODULE_PROBES = 8,
+	OFFSET_BITS = 40,
+	MOST_MODULES = 1 << 23
+};
+
+void code_news_free(struct code_news *news)
+{
+	VEC_FOREACH(module, &news->modules) {
+		close_fd(&module->fd);
+		free(module->path);
+		free(module->build_id);
+	}
+	VEC_FREE(&news->modules);
+	VEC_FREE(&news->locations);
+}
+
+void code_map_free(struct code_map *map)
+{
+	index_map_free(&map->modules);
+	index_map_free(&map->locations);
+	code_news_free(&map->news);
+}
+
+struct file_search {
+	uint64_t address, start, end;
+	char *path;
+};
+
+static bool holds_address(void *context, const struct process_mapping *mapping)
+{
+	struct file_search *search = context;
+
+	if (mapping->end <= search->address)
+		return false;
+	if (mapping->start <= search->address && mapping->path[0] == '/') {
+		search->start = mapping->start;
+		search->end = mapping->end;
+		search->path = xstrdup(mapping->path);
+	}
+	return true;
+}
+
+static bool cut_deleted_suffix(char *path)
+{
+	size_t length = strlen(path), suffix = strlen(DELETED_SUFFIX);
+
+	if (length < suffix || strcmp(path + length - suffix, DELETED_SUFFIX) != 0)
+		return false;
+	path[length - suffix] = '\0';
+	return true;
+}
+
+static int if_regular(int fd)
+{
+	struct stat status;
+
+	if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)))
+		close_fd(&fd);
+	return fd;
+}
+
+/* The loader's name may be relative, or empty for the program, and the file may lie in another mount
+ * namespace. The kernel knows better, where it will tell us. */
+static struct new_module open_module(const struct wire_module *module, const char *name, int pid)
+{
+	struct file_search search = { .address = module->start };
+	int fd = -1;
+
+	find_mapping(pid, holds_address, &search);
+
+	AUTO_FREE char *path = search.path ? search.path : xstrdup(name);
+	/* What is there now under that name may be another file. Only a build id can tell. */
+	bool may_open_by_name = (!cut_deleted_suffix(path) || module->build_id_size) && path[0] == '/';
+
+	if (search.path)
+		fd = if_regular(open_kernel_file("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, search.start,
+		                                 search.end));
+	if (fd < 0 && !name[0])
+		fd = if_regular(open_kernel_file("/proc/%d/exe", pid));
+	if (fd < 0 && may_open_by_name)
+		fd = if_regular(open_kernel_file("/proc/%d/root%s", pid, path));
+	if (fd < 0 && may_open_by_name)
+		fd = if_regular(open_kernel_file("%s", path));
+
+	char *build_id = xcalloc(module->build_id_size + 1, 2);
+	for (size_t i = 0; i < module->build_id_size; i++)
+		snprintf(build_id + 2 * i, 3, "%02x", module->build_id[i]);
+	return (struct new_module){ fd, xstrdup(name[0] == '/' ? name : path), build_id };
+}
+
+static uint64_t identity_without_build_id(const struct new_module *file)
+{
+	struct stat status = { 0 };
+
+	if (file->fd >= 0)
+		fstat(file->fd, &status);
+
+	uint64_t fields[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
+		              (uint64_t)status.st_mtim.tv_sec, (uint64_t)status.st_mtim.tv_nsec };
+	return XXH3_64bits_withSeed(file->path, strlen(file->path), XXH3_64bits(fields, sizeof(fields)));
+}
+
+static void tell_clients(struct control_page *control, const struct wire_module *module)
+{
+	uint64_t key = known_module_key(module);
+	unsigned probe = 0;
+
+	/* When all are taken, one is displaced: its processes wait for us again, and no more. */
+	while (probe < KNOWN_MODULE_PROBES && control->known_modules[(key + probe) % KNOWN_MODULE_SLOTS]) {
+		if (control->known_modules[(key + probe) % KNOWN_MODULE_SLOTS] == key)
+			return;
+		probe++;
+	}
+	control->known_modules[(key + probe % KNOWN_MODULE_PROBES) % KNOWN_MODULE_SLOTS] = key;
+}
+
+static uint32_t module_number(struct code_map *map, const struct wire_module *module, const char *name,
+                              int pid)
+{
+	uint64_t key = XXH3_64bits(module->build_id, module->build_id_size);
+	uint32_t known = module->build_id_size ? index_map_get(&map->modules, key) : 0;
+
+	if (known)
+		return known - 1;
+
+	struct new_module file = open_module(module, name, pid);
+	if (!module->build_id_size &&
+	    (known = index_map_get(&map->modules, key = identity_without_build_id(&file)))) {
+		close_fd(&file.fd);
+		free(file.path);
+		free(file.build_id);
+		return known - 1;
+	}
+	if (map->module_count == MOST_MODULES)
+		out_of_memory();
+	VEC_PUSH(&map->news.modules, file);
+	index_map_put(&map->modules, key, ++map->module_count);
+	return map->module_count - 1;
+}
+
+/* The first module that ends above the address. */
+static size_t search(const struct address_space *space, uint64_t address)
+{
+	size_t low = 0, high = space->modules.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (space->modules.items[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void code_map_load(struct code_map *map, struct address_space *space, const struct wire_module *module,
+                   const char *name, int pid, struct control_page *control)
+{
+	struct loaded_module loaded = { module->start, module->end, module->bias, LOCATION_HIDDEN };
+	size_t at = search(space, module->start);
+
+	if (!module->is_ours) {
+		loaded.module = module_number(map, module, name, pid);
+		tell_clients(control, module);
+	}
+	while (at < space->modules.count && space->modules.items[at].start < module->end) {
+		VEC_REMOVE(&space->modules, at);
+		space->version = ++map->versions;
+	}
+	VEC_PUSH(&space->modules, loaded);
+	memmove(space->modules.items + at + 1, space->modules.items + at,
+	        (space->modules.count - 1 - at) * sizeof(loaded));
+	space->modules.items[at] = loaded;
+}
+
+void address_space_init(struct code_map *map, struct address_space *space, const struct address_space *parent)
+{
+	*space = (struct address_space){ .version = ++map->versions };
+	for (size_t i = 0; parent && i < parent->modules.count; i++)
+		VEC_PUSH(&space->modules, parent->modules.items[i]);
+}
+
+static uint32_t intern(struct code_map *map, uint64_t key, struct profile_location location)
+{
+	uint32_t known = index_map_get(&map->locations, key);
+
+	if (known)
+		return known - 1;
+	VEC_PUSH(&map->news.locations, location);
+	index_map_put(&map->locations, key, ++map->location_count);
+	return map->location_count - 1;
+}
+
+uint32_t code_map_look_up(struct code_map *map, const struct address_space *space, uint64_t frame)
+{
+	const uint64_t no_module = UINT64_C(1) << 63;
+	uint64_t address = ((frame & WIRE_VALUE_MASK) - 1) & WIRE_VALUE_MASK; /* inside the call */
+	size_t at = search(space, address);
+
+	if (frame >> WIRE_FRAME_SHIFT == WIRE_FRAME_CUT)
+		return intern(map, UINT64_MAX,
+		              (struct profile_location){ .kind = LOCATION_CUT, .module = PROFILE_NONE });
+	if (frame >> WIRE_FRAME_SHIFT == WIRE_FRAME_NATIVE && at < space->modules.count &&
+	    space->modules.items[at].start <= address) {
+		const struct loaded_module *loaded = &space->modules.items[at];
+		uint64_t offset = address - loaded->bias;
+
+		if (loaded->module == LOCATION_HIDDEN)
+			return LOCATION_HIDDEN;
+		if (offset >> OFFSET_BITS == 0)
+			return intern(
+				map, (uint64_t)loaded->module << OFFSET_BITS | offset,
+				(struct profile_location){ .module = loaded->module, .address = offset });
+	}
+	return intern(map, no_module | address,
+	              (struct profile_location){
+			      .kind = LOCATION_JIT, .module = PROFILE_NONE, .address = address });
+}

@@ -1,0 +1,73 @@
+/* code_map.h - turns a process's return addresses into locations, which all processes share.
+ *
+ * Threading: the worker only. It hands `news` on to the scribe. */
+#pragma once
+
+#include "base/index_map.h"
+#include "base/vec.h"
+#include "profile/profile.h"
+#include "ring.h"
+
+/* For our own frames, which never show. */
+#define LOCATION_HIDDEN UINT32_MAX
+
+struct loaded_module {
+	uint64_t start, end, bias;
+	uint32_t module; /* LOCATION_HIDDEN for our library */
+};
+
+/* One for each running process. A zeroed one is empty. */
+struct address_space {
+	VEC(struct loaded_module) modules; /* by address */
+	uint32_t version;                  /* changes when an address may have changed its meaning */
+};
+
+struct new_module {
+	int fd; /* or -1 */
+	char *path, *build_id;
+};
+
+/* In order of their numbers. Whoever takes them owns what is in them. */
+struct code_news {
+	VEC(struct new_module) modules;
+	VEC(struct profile_location) locations;
+};
+
+enum {
+	LOCATION_CACHE_BITS = 13
+};
+
+struct code_map {
+	struct index_map modules, locations; /* to their numbers plus 1 */
+	uint32_t module_count, location_count;
+	uint32_t versions;
+	struct code_news news;
+	struct cached_location {
+		uint64_t frame;
+		uint32_t version, location;
+	} cache[1 << LOCATION_CACHE_BITS];
+};
+
+void code_map_free(struct code_map *map);
+void code_news_free(struct code_news *news);
+
+/* Opens the module's file through process `pid` if it is new, and then says so in the control page. */
+void code_map_load(struct code_map *map, struct address_space *space, const struct wire_module *module,
+                   const char *name, int pid, struct control_page *control);
+
+void address_space_init(struct code_map *map, struct address_space *space,
+                        const struct address_space *parent);
+
+uint32_t code_map_look_up(struct code_map *map, const struct address_space *space, uint64_t frame);
+
+static inline uint32_t code_map_locate(struct code_map *map, const struct address_space *space,
+                                       uint64_t frame)
+{
+	struct cached_location *cached =
+		&map->cache[frame * 0x9e3779b97f4a7c15u >> (64 - LOCATION_CACHE_BITS)];
+
+	if (unlikely(cached->frame != frame || cached->version != space->version))
+		*cached = (struct cached_location){ frame, space->version,
+			                            code_map_look_up(map, space, frame) };
+	return cached->location;
+}

@@ -1,0 +1,51 @@
+/* daemon.h - records the processes that connect to one socket, and writes their profile.
+ *
+ * Three threads: the caller's runs the event loop, the worker keeps the accounts, and the scribe finds
+ * symbols and writes files. design/ipc.md shows how they meet. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/message.h"
+#include "handshake.h"
+
+struct daemon_config {
+	int listener;
+	const char *socket_name; /* may be NULL if it is the default one */
+	char token[TOKEN_LENGTH + 1];
+	const uid_t *allowed_users; /* besides our own, and whoever has the token */
+	size_t allowed_user_count;
+
+	int launcher;         /* a connection to the `ddmem COMMAND` that started us, or -1 */
+	char *const *command; /* its job, ending with NULL; or NULL */
+	bool ends_when_idle;  /* after the last client, if there has been one ... */
+	uint32_t linger_ms;   /* ... and nobody else has come for this long */
+	bool prints_summary;  /* on stderr, at the end */
+
+	const char *output;   /* NULL: named after the first program */
+	bool has_checkpoints; /* not for a pipe or a device, where they would pile up */
+	bool follows_execs;
+	uint64_t sample_interval;
+	bool is_seeded;
+	uint64_t seed;
+	uint64_t max_memory;     /* 0: the default share of the machine's */
+	uint64_t snapshot_every; /* nanoseconds; 0: never */
+	uint64_t snapshot_above; /* 0: never */
+	uint64_t snapshots_kept;
+	uint64_t processes_kept;
+};
+
+/* Blocks SIGINT, SIGTERM and SIGHUP, so that one that comes early waits for daemon_run(). */
+void daemon_hold_signals(void);
+
+/* Takes over the descriptors. Those three signals end the recording.
+ * Returns 0 once the profile is saved, or -1 with the cause in *failure. */
+int daemon_run(const struct daemon_config *config, struct failure *failure);
+
+void daemon_make_token(char token[TOKEN_LENGTH + 1]);
+
+/* "PROGRAM.PID.ddmem". The caller frees it. */
+char *default_output_name(const char *program, long pid);

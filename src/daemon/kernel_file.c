@@ -1,0 +1,89 @@
+#include "daemon/kernel_file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+static PRINTF_LIKE(1, 0) int open_formatted(const char *format, va_list arguments)
+{
+	char path[PATH_MAX + 64];
+
+	vsnprintf(path, sizeof(path), format, arguments);
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+int open_kernel_file(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	int fd = open_formatted(format, arguments);
+	va_end(arguments);
+	return fd;
+}
+
+bool read_kernel_file(char *text, size_t size, const char *format, ...)
+{
+	va_list arguments;
+	size_t used = 0;
+
+	va_start(arguments, format);
+	AUTO_CLOSE int fd = open_formatted(format, arguments);
+	va_end(arguments);
+	for (ssize_t got; fd >= 0 && (got = read(fd, text + used, size - 1 - used)) > 0;)
+		used += (size_t)got;
+	text[used] = '\0';
+	return used > 0;
+}
+
+bool find_counter(const char *text, const char *name, uint64_t *value)
+{
+	for (const char *at = text; (at = strstr(at, name)); at++) {
+		if (at == text || at[-1] == '\n') {
+			*value = strtoull(at + strlen(name), NULL, 10);
+			return true;
+		}
+	}
+	return false;
+}
+
+uint64_t resident_bytes(int statm)
+{
+	char text[128] = "";
+
+	if (pread(statm, text, sizeof(text) - 1, 0) <= 0)
+		return 0;
+	return strtoull(text + strcspn(text, " "), NULL, 10) * (uint64_t)getpagesize();
+}
+
+int find_mapping(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),
+                 void *context)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
+	FILE *maps = fopen(path, "re");
+	size_t capacity = 0;
+	bool found = false;
+
+	if (!maps)
+		return -1;
+	while (!found && getline(&line, &capacity, maps) > 0) {
+		char *at;
+		struct process_mapping mapping = { .start = strtoull(line, &at, 16) };
+
+		mapping.end = strtoull(at + 1, &at, 16);
+		for (int skipped = 0; skipped < 3; skipped++) { /* permissions, offset, device */
+			at += strspn(at, " ");
+			at += strcspn(at, " \n");
+		}
+		mapping.inode = strtoull(at, &at, 10);
+		at[strcspn(at, "\n")] = '\0';
+		mapping.path = at + strspn(at, " ");
+		found = matches(context, &mapping);
+	}
+	fclose(maps);
+	return found;
+}

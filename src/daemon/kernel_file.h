@@ -1,0 +1,32 @@
+/* kernel_file.h - reads the small text files of /proc and /sys. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+/* A descriptor for reading, or -1 with errno set. Never blocks. */
+PRINTF_LIKE(1, 2) int open_kernel_file(const char *format, ...);
+
+/* Fills text with as much as fits, and a NUL. */
+PRINTF_LIKE(3, 4) bool read_kernel_file(char *text, size_t size, const char *format, ...);
+
+/* The number after `name` at the start of a line. */
+bool find_counter(const char *text, const char *name, uint64_t *value);
+
+/* From an open /proc/PID/statm. 0 if the process is gone. */
+uint64_t resident_bytes(int statm);
+
+/* One line of /proc/PID/maps. */
+struct process_mapping {
+	uint64_t start, end;
+	uint64_t inode;
+	const char *path;
+};
+
+/* Calls `matches` for each mapping until it returns true. Returns 1 if it did, 0 if not, and -1 if the
+ * process cannot be looked into. */
+int find_mapping(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),
+                 void *context);

@@ -1,0 +1,61 @@
+#include "daemon/naming.h"
+
+#include "symbols/symbolizer.h"
+
+enum {
+	MOST_INLINED_FRAMES = 64
+};
+
+void naming_init(struct naming *naming)
+{
+	*naming = (struct naming){ .symbolizer = symbolizer_new(NULL) };
+}
+
+void naming_free(struct naming *naming)
+{
+	symbolizer_free(naming->symbolizer);
+	arena_free(&naming->strings);
+	VEC_FREE(&naming->modules);
+	VEC_FREE(&naming->files);
+	VEC_FREE(&naming->locations);
+	VEC_FREE(&naming->frames);
+}
+
+static void name_location(struct naming *naming, struct profile_location location)
+{
+	struct symbol_frame frames[MOST_INLINED_FRAMES];
+
+	location.first_frame = (uint32_t)naming->frames.count;
+	if (location.module != PROFILE_NONE)
+		location.frame_count = (uint32_t)symbolizer_resolve(
+			naming->files.items[location.module], location.address, frames, COUNT_OF(frames));
+	for (uint32_t i = 0; i < location.frame_count; i++)
+		VEC_PUSH(&naming->frames,
+		         (struct profile_frame){ frames[i].function, frames[i].file, frames[i].line });
+	VEC_PUSH(&naming->locations, location);
+}
+
+void naming_learn(struct naming *naming, struct code_news *news)
+{
+	VEC_FOREACH(module, &news->modules) {
+		struct profile_module kept = { arena_strdup(&naming->strings, module->path),
+			                       arena_strdup(&naming->strings, module->build_id) };
+
+		VEC_PUSH(&naming->modules, kept);
+		VEC_PUSH(&naming->files,
+		         symbolizer_add(naming->symbolizer, take_fd(&module->fd), kept.path, kept.build_id));
+	}
+	VEC_FOREACH(location, &news->locations)
+		name_location(naming, *location);
+	code_news_free(news);
+}
+
+void naming_complete(struct naming *naming, struct profile *profile)
+{
+	profile->modules = naming->modules.items;
+	profile->module_count = naming->modules.count;
+	profile->locations = naming->locations.items;
+	profile->location_count = naming->locations.count;
+	profile->frames = naming->frames.items;
+	profile->frame_count = naming->frames.count;
+}

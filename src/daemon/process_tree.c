@@ -1,0 +1,304 @@
+#include "daemon/process_tree.h"
+
+/* For a child whose pid we were not told, or cannot watch from our namespace. */
+#define EXPECTATION_TIME (2 * SECOND)
+
+struct image *tree_find(const struct recording *recording, uint64_t key)
+{
+	uint32_t place = index_map_get(&recording->by_pid, key);
+	struct image *image = place ? recording->images.items[place - 1] : NULL;
+
+	return image && !image->is_void ? image : NULL;
+}
+
+static void set_pid(struct recording *recording, struct image *image, int pid, uint64_t key)
+{
+	size_t place = recording->images.count;
+
+	while (recording->images.items[place - 1] != image)
+		place--;
+	image->pid = pid;
+	image->pid_key = key;
+	index_map_put(&recording->by_pid, key, (uint32_t)place);
+}
+
+static struct image *expect(struct recording *recording, struct arguments arguments, int ppid, uint64_t stamp)
+{
+	struct image *image = xcalloc(1, sizeof(*image));
+
+	image->ppid = ppid;
+	image->arguments = arguments;
+	image->start_stamp = stamp;
+	image->start_time = recording->heap.now;
+	image->life = xcalloc(1, sizeof(*image->life));
+	image->life->gives_up_at = recording->clock.time + EXPECTATION_TIME;
+	residency_init(&image->life->residency);
+	address_space_init(&recording->code, &image->life->code, NULL);
+	VEC_PUSH(&recording->images, image);
+	VEC_PUSH(&recording->expected, image);
+	return image;
+}
+
+static void stop_expecting(struct recording *recording, struct image *image)
+{
+	for (size_t i = recording->expected.count; i-- > 0;) {
+		if (recording->expected.items[i] == image) {
+			VEC_REMOVE(&recording->expected, i);
+			break;
+		}
+	}
+	death_watch_free(TAKE(image->life->death));
+}
+
+static void end_image(struct recording *recording, struct image *image)
+{
+	struct image_life *life = image->life;
+
+	if (!life->client)
+		stop_expecting(recording, image);
+	if (image->memory)
+		heap_end_process(&recording->heap, image->memory);
+	if (image->end == END_RUNNING)
+		image->end = END_UNKNOWN;
+	image->end_time = MAX(recording->heap.now, image->start_time);
+	residency_close(&life->residency);
+	VEC_FREE(&life->code.modules);
+	free(life->next_arguments.text);
+	free(TAKE(image->life));
+	recording->ended_images++;
+}
+
+static void watch(struct recording *recording, struct image *image, uint64_t pid_namespace, int pid)
+{
+	set_pid(recording, image, pid, pid_key(pid_namespace, pid));
+	if (pid_namespace || image->life->death)
+		return;
+	image->life->death = death_watch_new(recording->deaths, pid);
+	if (!image->life->death) /* gone already, but it may have left records that are not yet due */
+		image->life->gives_up_at = clock_now(&recording->clock);
+}
+
+static struct image *expect_fork(struct recording *recording, const struct image *parent, uint64_t stamp)
+{
+	struct image *child =
+		expect(recording, arguments_copy(parent->arguments.text, parent->arguments.size), parent->pid,
+	               stamp);
+
+	child->is_forked = true;
+	child->notices = parent->notices & 1 << WIRE_NOTICE_GO_HEAP;
+	if (parent->life && parent->life->client) {
+		child->memory = heap_start_process(&recording->heap, parent->memory);
+		address_space_init(&recording->code, &child->life->code, &parent->life->code);
+	}
+	return child;
+}
+
+static uint64_t fork_key(uint32_t parent, uint32_t serial)
+{
+	return (uint64_t)parent << 32 | serial;
+}
+
+static struct image *find_fork(const struct recording *recording, uint64_t key)
+{
+	VEC_FOREACH(image, &recording->expected)
+		if ((*image)->life->fork_key == key)
+			return *image;
+	return NULL;
+}
+
+void tree_fork(struct recording *recording, struct client *parent, uint32_t serial, uint64_t stamp)
+{
+	expect_fork(recording, parent->image, stamp)->life->fork_key = fork_key(parent->id, serial);
+}
+
+static void cancel(struct recording *recording, struct image *image)
+{
+	end_image(recording, image);
+	image->is_void = true;
+}
+
+void tree_forked(struct recording *recording, struct client *parent, const struct wire_child *child)
+{
+	struct image *image = find_fork(recording, fork_key(parent->id, child->fork_serial));
+
+	if (image && child->pid <= 0)
+		cancel(recording, image);
+	else if (image)
+		watch(recording, image, parent->pid_namespace, child->pid);
+}
+
+void tree_spawn(struct recording *recording, const struct client *parent, const struct wire_child *child,
+                struct arguments arguments, uint64_t stamp)
+{
+	uint64_t pid_namespace = parent ? parent->pid_namespace : 0;
+	struct image *image =
+		child->pid > 0 ? tree_find(recording, pid_key(pid_namespace, child->pid)) : NULL;
+
+	/* posix_spawn() may return after its child has said hello, or even ended. */
+	if (image && (image->life || image->start_stamp >= child->since)) {
+		free(arguments.text);
+		return;
+	}
+	image = expect(recording, arguments, parent ? parent->pid : getppid(), stamp);
+	image->obstacle = child->obstacle;
+	if (child->pid > 0)
+		watch(recording, image, pid_namespace, child->pid);
+	else
+		end_image(recording, image);
+}
+
+void tree_spawn_failed(struct recording *recording, const struct client *parent, int pid)
+{
+	struct image *image = tree_find(recording, pid_key(parent->pid_namespace, pid));
+
+	if (image && image->life && !image->life->client)
+		cancel(recording, image);
+}
+
+void tree_exec(struct client *client, enum wire_obstacle obstacle, struct arguments arguments)
+{
+	struct image_life *life = client->image->life;
+
+	free(life->next_arguments.text);
+	life->is_execing = true;
+	life->next_obstacle = obstacle;
+	life->next_arguments = arguments;
+}
+
+static struct image *find_expected(struct recording *recording, const struct client *client)
+{
+	if (client->hello.forked_from)
+		return find_fork(recording, fork_key(client->hello.forked_from, client->hello.fork_serial));
+
+	struct image *image = tree_find(recording, pid_key(client->pid_namespace, client->hello.pid));
+	if (!image)
+		image = tree_find(recording, pid_key(0, client->pid));
+	if (!image || !image->life || image->life->client)
+		return NULL;
+	if (image->obstacle == WIRE_FOLLOWED && !image->is_forked)
+		return image;
+
+	/* A program that we could not follow has run one that we can. */
+	image->end = END_EXEC;
+	end_image(recording, image);
+	return NULL;
+}
+
+static struct image *add_unexpected(struct recording *recording, const struct client *client, uint64_t stamp)
+{
+	const struct image *parent = tree_find(recording, pid_key(client->pid_namespace, client->hello.ppid));
+
+	VEC_FOREACH(other, &recording->clients)
+		if ((*other)->id == client->hello.forked_from && (*other)->image)
+			parent = (*other)->image;
+	if (parent && client->hello.forked_from)
+		return expect_fork(recording, parent, stamp);
+	return expect(recording, arguments_copy("", 0), parent ? parent->pid : client->hello.ppid, stamp);
+}
+
+void tree_begin(struct recording *recording, struct client *client, uint64_t stamp)
+{
+	struct image *image = find_expected(recording, client);
+
+	if (!image)
+		image = add_unexpected(recording, client, stamp);
+	stop_expecting(recording, image);
+	set_pid(recording, image, client->pid, pid_key(0, client->pid));
+	set_pid(recording, image, client->pid, pid_key(client->pid_namespace, client->hello.pid));
+	if (!image->memory)
+		image->memory = heap_start_process(&recording->heap, NULL);
+	image->has_connected = client->has_begun = true;
+	image->life->client = client;
+	client->image = image;
+}
+
+static void expect_successor(struct recording *recording, struct client *client, struct image *old)
+{
+	struct arguments arguments = old->life->next_arguments;
+	struct image *next =
+		expect(recording, arguments, old->ppid, MAX(old->start_stamp, client->exec_stamp));
+
+	old->life->next_arguments.text = NULL;
+	next->obstacle = old->life->next_obstacle;
+	next->life->death = TAKE(client->death);
+	set_pid(recording, next, old->pid, pid_key(0, old->pid));
+	set_pid(recording, next, old->pid, old->pid_key);
+}
+
+void tree_finish(struct recording *recording, struct client *client)
+{
+	struct image *image = client->image;
+
+	client->is_finished = true;
+	if (!image)
+		return;
+	image->coverage = image_coverage(image, true);
+	image->is_dropped = client->is_dropped;
+	image->lost_events = client->pool->lost[LOST_OTHER] != 0;
+	if (image->end == END_RUNNING && !client->is_dropped &&
+	    (image->life->is_execing || client->is_replaced))
+		image->end = END_EXEC;
+	if (image->end == END_EXEC && image->life->is_execing)
+		expect_successor(recording, client, image);
+	end_image(recording, image);
+	client->image = NULL;
+}
+
+void tree_reaped(struct recording *recording, uint64_t key, int status)
+{
+	struct image *image = tree_find(recording, key);
+
+	if (image && image->life && image->life->client) {
+		if (!image->life->client->is_gone || image->life->client->unread_readers)
+			return;
+		tree_finish(recording, image->life->client);
+		image = tree_find(recording, key);
+	}
+	/* With an ending known, this is another process that had the pid later. */
+	if (!image || (image->end != END_RUNNING && image->end != END_UNKNOWN && image->end != END_EXITED))
+		return;
+	if (image->end != END_EXITED ||
+	    recording->heap.now - MIN(recording->heap.now, image->end_time) < SECOND)
+		image_set_ending(image, status);
+	if (image->life)
+		end_image(recording, image);
+}
+
+bool tree_end_expected(struct recording *recording)
+{
+	bool needs_round = false;
+
+	for (size_t i = recording->expected.count; i-- > 0;) {
+		struct image *image = recording->expected.items[i];
+		const struct death_watch *death = image->life->death;
+
+		if (death ? death->seen_in_round && death->seen_in_round < recording->round
+		          : image->life->gives_up_at < recording->clock.time)
+			end_image(recording, image);
+		else
+			needs_round |= death ? death->seen_in_round != 0
+			                     : image->life->gives_up_at < clock_now(&recording->clock);
+	}
+	return needs_round;
+}
+
+void tree_free(struct recording *recording)
+{
+	/* The youngest first, so that nothing is handed down on the way. */
+	for (size_t i = recording->images.count; i-- > 0;) {
+		struct image *image = recording->images.items[i];
+		if (image->life && image->memory)
+			image->memory->has_inherited = false;
+		if (image->life)
+			end_image(recording, image);
+	}
+	VEC_FOREACH(image, &recording->images) {
+		if ((*image)->memory)
+			heap_free_process((*image)->memory);
+		free((*image)->arguments.text);
+		free(*image);
+	}
+	VEC_FREE(&recording->images);
+	VEC_FREE(&recording->expected);
+	index_map_free(&recording->by_pid);
+}

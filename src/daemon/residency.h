@@ -1,0 +1,22 @@
+/* residency.h - asks the kernel which pages of a process's large blocks and mappings were touched. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct image;
+struct recording;
+
+struct residency {
+	int statm, pagemap; /* opened when first needed */
+	bool is_opened;
+	bool has_new_extents;
+	uint64_t resident; /* at the last measurement */
+};
+
+void residency_init(struct residency *residency);
+void residency_close(struct residency *residency);
+
+/* Unless it is the last chance, only if the process's resident size has moved or it has new extents.
+ * True if anything was measured. */
+bool residency_measure(struct recording *recording, struct image *image, bool is_last_chance);

@@ -1,0 +1,168 @@
+#include "daemon/scribe.h"
+
+#include <pthread.h>
+
+#include "daemon/clock.h"
+#include "daemon/control.h"
+#include "daemon/naming.h"
+
+struct scribe {
+	pthread_t thread;
+	struct naming naming; /* the thread's own */
+
+	pthread_mutex_t lock; /* for the rest */
+	pthread_cond_t has_work;
+	struct code_news news;
+	VEC(struct scribe_job) jobs;
+	struct scribe_status status;
+	bool is_stopping;
+};
+
+static int serve(const struct scribe_job *job, struct recipient *recipient, bool is_saved,
+                 struct failure *failure)
+{
+	FILE *out = recipient->summary_fd >= 0 ? fdopen(recipient->summary_fd, "w") : NULL;
+
+	if (out) {
+		take_fd(&recipient->summary_fd);
+		summary_print(out, job->profile, is_saved ? job->path : NULL, recipient->style);
+		fclose(out);
+	}
+	return recipient->profile_fd >= 0 ? profile_write(job->profile, recipient->profile_fd, failure) : 0;
+}
+
+static int carry_out(struct scribe_job *job, struct failure *failure)
+{
+	int result = job->path ? profile_save(job->profile, job->path, failure) : 0;
+
+	if (result == 0 && job->retired)
+		unlink(job->retired);
+	VEC_FOREACH(recipient, &job->recipients) {
+		struct failure own = *failure;
+		bool has_failed = serve(job, recipient, result == 0, &own) != 0 || result != 0;
+
+		if (recipient->reply_fd >= 0)
+			control_send_reply(recipient->reply_fd, has_failed, recipient->still_running,
+			                   has_failed  ? own.text
+			                   : job->path ? job->path
+			                               : "");
+		close_fd(&recipient->reply_fd);
+		close_fd(&recipient->profile_fd);
+		close_fd(&recipient->summary_fd);
+	}
+	return result;
+}
+
+/* Called with the lock, and returns with it. */
+static void do_next_job(struct scribe *scribe)
+{
+	struct scribe_job job = scribe->jobs.items[0];
+	struct failure failure = { "" };
+	uint64_t start = monotonic_ns();
+
+	VEC_REMOVE(&scribe->jobs, 0);
+	pthread_mutex_unlock(&scribe->lock);
+	naming_complete(&scribe->naming, job.profile);
+
+	bool has_failed = carry_out(&job, &failure) != 0, has_path = job.path;
+	profile_free(job.profile);
+	free(job.path);
+	free(job.retired);
+	VEC_FREE(&job.recipients);
+
+	pthread_mutex_lock(&scribe->lock);
+	scribe->status.unfinished_jobs--;
+	scribe->status.last_job_time = monotonic_ns() - start;
+	scribe->status.failures += has_failed;
+	if (has_path)
+		scribe->status.last_failed = has_failed;
+	if (has_failed)
+		scribe->status.failure = failure;
+}
+
+static void *run(void *argument)
+{
+	struct scribe *scribe = argument;
+
+	naming_init(&scribe->naming);
+	pthread_mutex_lock(&scribe->lock);
+	for (;;) {
+		if (scribe->jobs.count &&
+		    scribe->jobs.items[0].profile->location_count <= scribe->naming.locations.count) {
+			do_next_job(scribe);
+		} else if (scribe->news.modules.count || scribe->news.locations.count) {
+			struct code_news news = scribe->news;
+
+			scribe->news = (struct code_news){ 0 };
+			pthread_mutex_unlock(&scribe->lock);
+			naming_learn(&scribe->naming, &news);
+			pthread_mutex_lock(&scribe->lock);
+		} else if (scribe->is_stopping) {
+			break;
+		} else {
+			pthread_cond_wait(&scribe->has_work, &scribe->lock);
+		}
+	}
+	pthread_mutex_unlock(&scribe->lock);
+	naming_free(&scribe->naming);
+	return NULL;
+}
+
+struct scribe *scribe_start(void)
+{
+	struct scribe *scribe = xcalloc(1, sizeof(*scribe));
+
+	pthread_mutex_init(&scribe->lock, NULL);
+	pthread_cond_init(&scribe->has_work, NULL);
+	if (pthread_create(&scribe->thread, NULL, run, scribe) != 0)
+		out_of_memory();
+	pthread_setname_np(scribe->thread, "ddmem-scribe");
+	return scribe;
+}
+
+static void unlock_and_signal(struct scribe *scribe)
+{
+	pthread_mutex_unlock(&scribe->lock);
+	pthread_cond_signal(&scribe->has_work);
+}
+
+void scribe_stop(struct scribe *scribe, struct scribe_status *last)
+{
+	pthread_mutex_lock(&scribe->lock);
+	scribe->is_stopping = true;
+	unlock_and_signal(scribe);
+	pthread_join(scribe->thread, NULL);
+	*last = scribe->status;
+	code_news_free(&scribe->news);
+	VEC_FREE(&scribe->jobs);
+	free(scribe);
+}
+
+void scribe_learn(struct scribe *scribe, struct code_news *news)
+{
+	if (!news->modules.count && !news->locations.count)
+		return;
+	pthread_mutex_lock(&scribe->lock);
+	VEC_FOREACH(module, &news->modules)
+		VEC_PUSH(&scribe->news.modules, *module);
+	VEC_FOREACH(location, &news->locations)
+		VEC_PUSH(&scribe->news.locations, *location);
+	unlock_and_signal(scribe);
+	news->modules.count = news->locations.count = 0;
+}
+
+void scribe_submit(struct scribe *scribe, struct scribe_job job)
+{
+	pthread_mutex_lock(&scribe->lock);
+	VEC_PUSH(&scribe->jobs, job);
+	scribe->status.unfinished_jobs++;
+	unlock_and_signal(scribe);
+}
+
+struct scribe_status scribe_status(struct scribe *scribe)
+{
+	pthread_mutex_lock(&scribe->lock);
+	struct scribe_status status = scribe->status;
+	pthread_mutex_unlock(&scribe->lock);
+	return status;
+}

@@ -1,0 +1,269 @@
+/* Sites, totals and peaks. */
+#include "heap/accounts.h"
+
+static uint32_t new_site(struct heap *heap, struct heap_process *process, struct heap_site site)
+{
+	uint32_t id = (uint32_t)heap->sites.count;
+
+	site.owner = process->id;
+	site.changed_at = process->has_ended ? UINT64_MAX : heap->epoch;
+	if (heap->free_sites.count) {
+		id = heap->free_sites.items[--heap->free_sites.count];
+		heap->sites.items[id] = site;
+	} else if (id >> LIVE_SITE_BITS) {
+		out_of_memory();
+	} else {
+		VEC_PUSH(&heap->sites, site);
+	}
+	VEC_PUSH(&process->sites, id);
+	process->has_allocated_blocks |= site.class != SITE_MAPPED;
+	return id;
+}
+
+static uint64_t interval_number(struct heap *heap, uint32_t interval)
+{
+	if (!interval)
+		return 0;
+	for (size_t i = heap->intervals.count; i > 0; i--)
+		if (heap->intervals.items[i - 1] == interval)
+			return i;
+	VEC_PUSH(&heap->intervals, interval);
+	return heap->intervals.count;
+}
+
+static uint32_t find_site(struct heap *heap, struct heap_process *process, struct heap_site like)
+{
+	uint64_t key = like.node | (uint64_t)like.class << 32 | (uint64_t)like.size_class << 34 |
+	               interval_number(heap, like.interval) << 41;
+	uint32_t id = index_map_get(&process->site_index, key);
+
+	if (!id) {
+		id = new_site(heap, process, like);
+		index_map_put(&process->site_index, key, id);
+	}
+	return id;
+}
+
+uint32_t site_for(struct heap *heap, struct heap_process *process, uint32_t node, enum site_class class,
+                  uint64_t size, uint32_t interval)
+{
+	struct heap_site like = { .node = node, .class = (uint8_t) class };
+
+	if (size < (uint64_t)HEAP_ALWAYS_SAMPLED * interval) {
+		like.interval = interval;
+		like.size_class = (uint8_t)(64 - __builtin_clzll(size | 1));
+	}
+	return find_site(heap, process, like);
+}
+
+uint32_t site_like(struct heap *heap, struct heap_process *process, uint32_t other)
+{
+	const struct heap_site *site = &heap->sites.items[other];
+
+	return find_site(heap, process,
+	                 (struct heap_site){ .node = site->node,
+	                                     .class = site->class,
+	                                     .interval = site->interval,
+	                                     .size_class = site->size_class });
+}
+
+uint32_t heap_small_site(struct heap *heap, struct heap_process *process, uint32_t node)
+{
+	return find_site(heap, process, (struct heap_site){ .node = node, .class = SITE_SMALL });
+}
+
+static enum heap_kind kind_of(const struct heap_site *site)
+{
+	return site->class == SITE_MAPPED ? HEAP_MAPPED : HEAP_BLOCKS;
+}
+
+uint64_t heap_ledger_bytes(const struct heap_ledger *ledger, enum heap_measure measure, enum heap_kind kind)
+{
+	const uint64_t *other = ledger->other_bytes[measure];
+
+	return (kind == HEAP_MAPPED ? 0 : ledger->small_bytes + other[HEAP_BLOCKS]) +
+	       (kind == HEAP_BLOCKS ? 0 : other[HEAP_MAPPED]);
+}
+
+static void note_peaks(struct heap *heap, struct heap_ledger *ledger, uint64_t epoch)
+{
+	uint64_t headroom = UINT64_MAX;
+
+	for (int measure = 0; measure < HEAP_MEASURES; measure++) {
+		for (int kind = 0; kind < HEAP_KINDS; kind++) {
+			struct heap_peak *peak = &ledger->peaks[measure][kind];
+			uint64_t bytes = heap_ledger_bytes(ledger, measure, kind);
+
+			if (bytes > peak->bytes) {
+				peak->bytes = bytes;
+				peak->time = ledger->grown_at;
+				peak->epoch = heap->epoch = epoch;
+				peak->saved.count = 0;
+			}
+			if (kind != HEAP_MAPPED)
+				headroom = MIN(headroom, peak->bytes - bytes);
+		}
+	}
+	ledger->small_limit = ledger->small_bytes + headroom;
+}
+
+void heap_note_peaks(struct heap *heap, struct heap_process *process)
+{
+	uint64_t epoch = heap->epoch + 1;
+
+	if (heap->is_thinning)
+		return;
+
+	note_peaks(heap, &process->ledger, epoch);
+	note_peaks(heap, &heap->ledger, epoch);
+}
+
+void heap_settle_peaks(struct heap *heap)
+{
+	VEC_FOREACH(process, &heap->running)
+		heap_note_peaks(heap, *process);
+}
+
+static struct heap_holding holding_of(const struct heap *heap, uint32_t id)
+{
+	const struct heap_site *site = &heap->sites.items[id];
+
+	return (struct heap_holding){ id, site->live_blocks, site->live_bytes,
+		                      site->live_bytes - site->untouched };
+}
+
+static void save_in(struct heap_ledger *ledger, const struct heap_site *site, struct heap_holding holding)
+{
+	for (int measure = 0; measure < HEAP_MEASURES; measure++) {
+		struct heap_peak *peaks = ledger->peaks[measure];
+
+		if (site->changed_at < peaks[kind_of(site)].epoch)
+			VEC_PUSH(&peaks[kind_of(site)].saved, holding);
+		if (site->changed_at < peaks[HEAP_BOTH].epoch)
+			VEC_PUSH(&peaks[HEAP_BOTH].saved, holding);
+	}
+}
+
+void heap_save_for_peaks(struct heap *heap, struct heap_process *process, uint32_t id)
+{
+	struct heap_site *site = &heap->sites.items[id];
+
+	if (site->live_blocks) {
+		save_in(&process->ledger, site, holding_of(heap, id));
+		save_in(&heap->ledger, site, holding_of(heap, id));
+	}
+	site->changed_at = heap->epoch;
+}
+
+static void each_unchanged(const struct heap *heap, const struct heap_process *process, uint64_t epoch,
+                           enum heap_kind kind, void (*visit)(void *, struct heap_holding), void *context)
+{
+	VEC_FOREACH(id, &process->sites) {
+		const struct heap_site *site = &heap->sites.items[*id];
+		if (site->changed_at < epoch && site->live_blocks &&
+		    (kind == HEAP_BOTH || kind == kind_of(site)))
+			visit(context, holding_of(heap, *id));
+	}
+}
+
+void heap_each_holding(const struct heap *heap, const struct heap_process *process, enum heap_measure measure,
+                       enum heap_kind kind, void (*visit)(void *context, struct heap_holding holding),
+                       void *context)
+{
+	const struct heap_peak *peak = &(process ? &process->ledger : &heap->ledger)->peaks[measure][kind];
+
+	VEC_FOREACH(holding, &peak->saved)
+		visit(context, *holding);
+	if (process && !process->has_ended)
+		each_unchanged(heap, process, peak->epoch, kind, visit, context);
+	for (size_t i = 0; !process && i < heap->running.count; i++)
+		each_unchanged(heap, heap->running.items[i], peak->epoch, kind, visit, context);
+}
+
+/* sign is 1 or -1. */
+static void change(struct heap *heap, struct heap_process *process, uint32_t id, uint64_t size,
+                   uint64_t touched, int sign)
+{
+	struct heap_site *site = heap_change_site(heap, process, id);
+	struct heap_weight weight = heap_weigh(site, size);
+	struct heap_ledger *ledgers[] = { &process->ledger, &heap->ledger };
+
+	if (weight.bytes != size)
+		touched = touched == size ? weight.bytes
+		                          : (uint64_t)((double)touched / (double)size * (double)weight.bytes);
+	site->live_bytes += (uint64_t)sign * weight.bytes;
+	site->live_blocks += (uint64_t)sign * weight.blocks;
+	site->untouched += (uint64_t)sign * (weight.bytes - touched);
+	for (size_t i = 0; i < COUNT_OF(ledgers); i++) {
+		if (sign > 0)
+			ledgers[i]->grown_at = heap->now;
+		if (site->class == SITE_SMALL) {
+			ledgers[i]->small_bytes += (uint64_t)sign * weight.bytes;
+		} else {
+			ledgers[i]->other_bytes[HEAP_ASKED][kind_of(site)] += (uint64_t)sign * weight.bytes;
+			ledgers[i]->other_bytes[HEAP_TOUCHED][kind_of(site)] += (uint64_t)sign * touched;
+		}
+	}
+	/* The limits for small blocks depend on the rest. */
+	if (site->class != SITE_SMALL)
+		heap_note_peaks(heap, process);
+}
+
+void account_add(struct heap *heap, struct heap_process *process, uint32_t site, uint64_t size,
+                 uint64_t touched)
+{
+	if (heap->sites.items[site].owner != process->id)
+		return;
+	/* So that a peak of small blocks keeps its own time. */
+	if (heap->sites.items[site].class != SITE_SMALL)
+		heap_before_decrease(heap, process);
+	change(heap, process, site, size, touched, 1);
+}
+
+void account_remove(struct heap *heap, struct heap_process *process, uint32_t site, uint64_t size,
+                    uint64_t touched)
+{
+	if (heap->sites.items[site].owner != process->id)
+		return;
+	heap_before_decrease(heap, process);
+	change(heap, process, site, size, touched, -1);
+}
+
+void account_allocation(struct heap *heap, uint32_t id, uint64_t size)
+{
+	struct heap_site *site = &heap->sites.items[id];
+	struct heap_weight weight = heap_weigh(site, size);
+
+	site->allocs += weight.blocks;
+	site->alloc_bytes += weight.bytes;
+}
+
+void account_if_temporary(struct heap *heap, const struct heap_process *process, struct heap_thread *thread,
+                          uint32_t site, uint64_t address, uint64_t identity)
+{
+	if (heap->sites.items[site].owner == process->id && address == thread->last_address &&
+	    identity == thread->last_identity)
+		heap->sites.items[site].temporary++;
+}
+
+void account_close(struct heap *heap, struct heap_process *process)
+{
+	heap_note_peaks(heap, process);
+	VEC_FOREACH(id, &process->sites)
+		heap_change_site(heap, process, *id)->changed_at = UINT64_MAX;
+	heap->ledger.small_bytes -= process->ledger.small_bytes;
+	for (int measure = 0; measure < HEAP_MEASURES; measure++)
+		for (int kind = 0; kind < HEAP_BOTH; kind++)
+			heap->ledger.other_bytes[measure][kind] -= process->ledger.other_bytes[measure][kind];
+	note_peaks(heap, &heap->ledger, heap->epoch + 1);
+}
+
+void heap_touch_extent(struct heap *heap, struct heap_process *process, struct extent *extent, uint64_t bytes)
+{
+	bytes = MIN(bytes, extent_size(extent));
+	if (bytes == extent->touched)
+		return;
+	account_remove(heap, process, extent->site, extent_size(extent), extent->touched);
+	extent->touched = bytes;
+	account_add(heap, process, extent->site, extent_size(extent), extent->touched);
+}

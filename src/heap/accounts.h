@@ -1,0 +1,41 @@
+/* accounts.h - how the files of this folder change totals. Not for use outside it. */
+#pragma once
+
+#include "heap/small_blocks.h"
+
+/* The site for a block or mapping of this size. */
+uint32_t site_for(struct heap *heap, struct heap_process *process, uint32_t node, enum site_class class,
+                  uint64_t size, uint32_t interval);
+
+/* The process's site for the same stack and sort of block as another site. */
+uint32_t site_like(struct heap *heap, struct heap_process *process, uint32_t other);
+
+/* These do nothing unless the process owns the site. */
+void account_add(struct heap *heap, struct heap_process *process, uint32_t site, uint64_t size,
+                 uint64_t touched);
+void account_remove(struct heap *heap, struct heap_process *process, uint32_t site, uint64_t size,
+                    uint64_t touched);
+void account_allocation(struct heap *heap, uint32_t site, uint64_t size);
+void account_if_temporary(struct heap *heap, const struct heap_process *process, struct heap_thread *thread,
+                          uint32_t site, uint64_t address, uint64_t identity);
+
+/* Takes all that an ending process holds out of the tree's totals. */
+void account_close(struct heap *heap, struct heap_process *process);
+
+/* The chance that sampling picks a block. */
+double sampling_chance(uint64_t size, uint32_t interval);
+
+/* Whether a block that was picked at one interval would have been at a longer one. The same dice give
+ * the same answer. */
+bool survives_thinning(uint64_t dice, uint64_t size, uint32_t from, uint32_t to);
+
+/* Adds an extent to its set and to the totals, in place of whatever overlaps it. */
+void extent_place(struct heap *heap, struct heap_process *process, struct extent_set *set,
+                  const struct extent *extent);
+
+/* Splits the mapping that spans this address, if one does. */
+void mappings_split(struct heap *heap, struct heap_process *process, uint64_t at);
+
+/* Takes the range out of the mappings and the totals. thread may be NULL. */
+void mappings_clear(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                    uint64_t start, uint64_t end);

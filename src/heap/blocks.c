@@ -1,0 +1,127 @@
+/* Heap blocks: whatever small_blocks.h does not do inline. */
+#include "heap/accounts.h"
+
+static void remove_entry(struct heap *heap, struct heap_process *process, uint64_t entry)
+{
+	account_remove(heap, process, live_site(entry), live_size(entry), live_size(entry));
+}
+
+uint64_t *heap_clear_slot(struct heap *heap, struct heap_process *process, uint64_t address)
+{
+	uint64_t *slot = live_table_make_slot(&process->small, address);
+
+	if (*slot)
+		remove_entry(heap, process, *slot);
+	*slot = 0;
+	return slot;
+}
+
+void extent_place(struct heap *heap, struct heap_process *process, struct extent_set *set,
+                  const struct extent *extent)
+{
+	if (set == &process->mappings)
+		mappings_clear(heap, process, NULL, extent->start, extent->end);
+	for (struct extent *old; (old = extent_set_first(set, extent->start, extent->end));) {
+		account_remove(heap, process, old->site, extent_size(old), old->touched);
+		extent_set_remove(set, old);
+	}
+	extent_set_add(set, extent);
+	account_add(heap, process, extent->site, extent_size(extent), extent->touched);
+}
+
+static struct extent *large_block_at(const struct heap_process *process, uint64_t address)
+{
+	struct extent *block = extent_set_first(&process->large, address, address + 1);
+
+	return block && block->start == address ? block : NULL;
+}
+
+void heap_realloc_begin(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                        uint64_t address)
+{
+	struct extent *large;
+
+	heap_realloc_freed(heap, process, thread);
+	thread->leaving_address = address;
+	thread->leaving_entry = live_table_take(&process->small, address);
+	thread->is_leaving_mapped = false;
+	if (!thread->leaving_entry && (large = large_block_at(process, address)))
+		VEC_PUSH(&thread->leaving_extents, extent_set_remove(&process->large, large));
+}
+
+void heap_realloc_freed(struct heap *heap, struct heap_process *process, struct heap_thread *thread)
+{
+	uint64_t entry = thread->leaving_entry;
+
+	if (entry) {
+		remove_entry(heap, process, entry);
+		account_if_temporary(heap, process, thread, live_site(entry), thread->leaving_address, entry);
+	}
+	VEC_FOREACH(old, &thread->leaving_extents) {
+		account_remove(heap, process, old->site, extent_size(old), old->touched);
+		account_if_temporary(heap, process, thread, old->site, old->start, old->serial);
+	}
+	thread->leaving_entry = thread->leaving_extents.count = 0;
+}
+
+void heap_realloc_failed(struct heap *heap, struct heap_process *process, struct heap_thread *thread)
+{
+	if (thread->leaving_entry)
+		*heap_clear_slot(heap, process, thread->leaving_address) = thread->leaving_entry;
+	VEC_FOREACH(old, &thread->leaving_extents) {
+		account_remove(heap, process, old->site, extent_size(old), old->touched);
+		extent_place(heap, process, thread->is_leaving_mapped ? &process->mappings : &process->large,
+		             old);
+	}
+	thread->leaving_entry = thread->leaving_extents.count = 0;
+}
+
+void heap_release(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                  uint64_t address)
+{
+	heap_realloc_begin(heap, process, thread, address);
+	heap_realloc_freed(heap, process, thread);
+}
+
+void heap_alloc(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
+                uint64_t address, uint64_t size, uint32_t interval)
+{
+	/* A realloc carries over what was touched. */
+	uint64_t touched = thread->leaving_extents.count ? thread->leaving_extents.items[0].touched
+	                                                 : live_size(thread->leaving_entry);
+
+	heap_realloc_freed(heap, process, thread);
+	thread->last_address = address;
+	thread->last_identity = 0;
+	if (interval < heap->least_interval) {
+		if (!survives_thinning(heap->random++, size, interval, heap->least_interval))
+			return;
+		interval = heap->least_interval;
+	}
+
+	uint32_t site = site_for(heap, process, node, size < HEAP_LARGE_BLOCK ? SITE_SMALL : SITE_LARGE, size,
+	                         interval);
+	account_allocation(heap, site, size);
+	if (size < HEAP_LARGE_BLOCK) {
+		thread->last_identity = live_entry(site, thread->tag, (uint32_t)size, address);
+		*heap_clear_slot(heap, process, address) = thread->last_identity;
+		account_add(heap, process, site, size, size);
+	} else {
+		thread->last_identity = ++heap->serials;
+		extent_place(heap, process, &process->large,
+		             &(struct extent){ .start = address,
+		                               .end = address + size,
+		                               .touched = MIN(touched, size),
+		                               .serial = heap->serials,
+		                               .site = site });
+	}
+}
+
+void heap_touch_block(struct heap *heap, struct heap_process *process, uint64_t address, uint64_t bytes)
+{
+	struct extent *block = large_block_at(process, address);
+
+	/* Pages that were swapped out are no longer resident, but they were touched. */
+	if (block)
+		heap_touch_extent(heap, process, block, MAX(bytes, block->touched));
+}

@@ -1,0 +1,42 @@
+/* extent_set.h - ranges of addresses that do not overlap: one process's large blocks, or its mappings.
+ *
+ * The set owns the extents in it. A zeroed set is empty. Lookups are logarithmic. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct extent {
+	uint64_t start, end;
+	uint64_t touched; /* bytes */
+	uint64_t serial;  /* of the call that made it; pieces and inherited copies keep it */
+	uint32_t site;    /* 0: a mapping that is not writable */
+	bool is_measured; /* for whoever measures `touched` */
+};
+
+struct extent_set {
+	void *root;
+	size_t count;
+};
+
+static inline uint64_t extent_size(const struct extent *extent)
+{
+	return extent->end - extent->start;
+}
+
+/* The lowest extent that overlaps the range, or NULL. */
+struct extent *extent_set_first(const struct extent_set *set, uint64_t start, uint64_t end);
+
+/* Adds a copy, which must overlap nothing, and returns it. */
+struct extent *extent_set_add(struct extent_set *set, const struct extent *extent);
+
+/* Frees it, and returns what it was. */
+struct extent extent_set_remove(struct extent_set *set, struct extent *extent);
+
+/* In order of address. `visit` may change an extent, but not its bounds or the set. */
+void extent_set_each(const struct extent_set *set, void (*visit)(void *context, struct extent *extent),
+                     void *context);
+
+void extent_set_clone(struct extent_set *copy, const struct extent_set *set);
+void extent_set_free(struct extent_set *set);

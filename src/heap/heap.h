@@ -1,0 +1,208 @@
+/* heap.h - what every process holds, by callsite, and what it held at each peak.
+ *
+ * Events must come in an order that could have happened. There is no I/O here, so a test can replay any.
+ * Ownership: the heap owns its processes and sites. A heap_thread is the caller's.
+ * Threading: the worker only. */
+#pragma once
+
+#include "base/index_map.h"
+#include "base/vec.h"
+#include "heap/extent_set.h"
+#include "heap/live_table.h"
+
+enum {
+	HEAP_LARGE_BLOCK = 1 << 16,
+	HEAP_ALWAYS_SAMPLED = 16
+};
+
+enum heap_kind {
+	HEAP_BLOCKS,
+	HEAP_MAPPED,
+	HEAP_BOTH,
+	HEAP_KINDS
+};
+enum heap_measure {
+	HEAP_ASKED,
+	HEAP_TOUCHED,
+	HEAP_MEASURES
+};
+
+/* A sampled site's counts of blocks are estimates, in these parts of one. */
+enum {
+	HEAP_SAMPLED_UNIT = 1024
+};
+
+enum site_class {
+	SITE_SMALL,
+	SITE_LARGE,
+	SITE_MAPPED
+};
+
+/* What one process allocated from one stack. Sampled blocks are kept apart by interval and by the power
+ * of two of their size, so that a reader can work out the margin of error. */
+struct heap_site {
+	uint64_t changed_at; /* the heap's epoch at the last change of what is live */
+	uint64_t live_bytes, live_blocks;
+	uint64_t allocs, alloc_bytes;
+	uint64_t temporary;
+	uint32_t owner;    /* a process's id; 0 for none */
+	uint32_t interval; /* 0: exact */
+	uint64_t untouched;
+	uint32_t node;
+	uint8_t class;
+	uint8_t size_class;
+};
+
+struct heap_holding {
+	uint32_t site;
+	uint64_t blocks, bytes, touched;
+};
+
+/* A peak is noted in O(1). A site's value at it is saved only when the site first changes afterwards. */
+struct heap_peak {
+	uint64_t bytes, time;
+	uint64_t epoch; /* sites with an older changed_at still hold what they held then */
+	VEC(struct heap_holding) saved;
+};
+
+/* The totals and peaks of one process, or of all. */
+struct heap_ledger {
+	uint64_t small_bytes;
+	uint64_t small_limit; /* above this, one of the peaks is passed */
+	uint64_t grown_at;
+	uint64_t other_bytes[HEAP_MEASURES][HEAP_BOTH]; /* large blocks, and mappings */
+	struct heap_peak peaks[HEAP_MEASURES][HEAP_KINDS];
+};
+
+struct heap_process {
+	uint32_t id;
+	uint32_t forks;
+	struct live_table small;
+	struct heap_ledger ledger;
+	struct extent_set large, mappings;
+	VEC(uint32_t) sites;
+	struct index_map site_index;
+
+	/* Related by fork alone. A process is kept in here while it or a descendant runs. */
+	struct heap_process *parent;
+	VEC(struct heap_process *) children;
+	bool has_ended, has_inherited, has_allocated_blocks;
+	uint64_t started_at, ended_at; /* epochs */
+};
+
+struct heap_thread {
+	/* Marks its blocks. It differs between threads, which tells whose a block is, and changes with each
+	 * fork, which tells a block from a later one that only looks the same. */
+	uint32_t tag;
+	uint64_t last_address, last_identity; /* of its latest allocation */
+
+	/* What a realloc or mremap under way has taken out of the tables. It still counts. */
+	uint64_t leaving_address, leaving_entry;
+	VEC(struct extent) leaving_extents;
+	bool is_leaving_mapped;
+};
+
+struct heap {
+	VEC(struct heap_site) sites; /* site 0 is none */
+	uint64_t epoch;              /* counts peaks */
+	uint64_t now;                /* the caller keeps this at the time of the event */
+	struct heap_ledger ledger;
+	size_t table_bytes;
+	uint64_t serials;
+	uint32_t process_ids;
+	VEC(struct heap_process *) running;
+	VEC(uint32_t) free_sites;
+
+	uint32_t least_interval; /* blocks sampled more finely are thinned to this */
+	bool is_thinning;
+	uint64_t random;
+	VEC(uint32_t) intervals;
+	struct heap_process nobody; /* has the sites of inherited blocks that were thinned */
+};
+
+void heap_init(struct heap *heap, uint64_t seed);
+
+/* Every process must have been freed. */
+void heap_free(struct heap *heap);
+
+/* With a parent, it starts with that one's blocks, which count for the parent alone. */
+struct heap_process *heap_start_process(struct heap *heap, struct heap_process *parent);
+
+/* Blocks that forked relatives still hold move to the oldest of them. The rest stay as its live
+ * figures, and add nothing to later peaks. */
+void heap_end_process(struct heap *heap, struct heap_process *process);
+
+/* Whether nothing else refers to an ended process's sites: no descendant runs, and no peak of the whole
+ * tree involves it. */
+bool heap_can_fold(const struct heap *heap, const struct heap_process *process);
+
+/* A process that never runs, to fold others into. */
+struct heap_process *heap_new_aggregate(struct heap *heap);
+
+/* Adds its totals to the aggregate's, which keeps the larger of each peak, and frees it. */
+void heap_fold(struct heap *heap, struct heap_process *process, struct heap_process *aggregate);
+
+/* Only for the end of everything. It must have ended. */
+void heap_free_process(struct heap_process *process);
+
+/* Call it before a thread's events, and again after its process has forked. */
+static inline void heap_enter(const struct heap_process *process, struct heap_thread *thread, uint32_t serial)
+{
+	thread->tag = (serial + 389 * process->forks) % (1 << LIVE_TAG_BITS);
+}
+
+/* For heap_alloc_small(). */
+uint32_t heap_small_site(struct heap *heap, struct heap_process *process, uint32_t node);
+
+/* Any block. interval is the one that it was sampled with, or 0. Ends a realloc that is under way.
+ * A block that is already at the address missed its free, and is released. */
+void heap_alloc(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
+                uint64_t address, uint64_t size, uint32_t interval);
+
+void heap_realloc_begin(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                        uint64_t address);
+
+/* These two end a realloc or an mremap: the old memory stays, or is gone. */
+void heap_realloc_failed(struct heap *heap, struct heap_process *process, struct heap_thread *thread);
+void heap_realloc_freed(struct heap *heap, struct heap_process *process, struct heap_thread *thread);
+
+/* Sizes are as asked for; the range that they displace is whole pages. With node HEAP_NO_NODE the memory
+ * is not writable. Those that return a bool say whether that was an allocation. */
+#define HEAP_NO_NODE UINT32_MAX
+void heap_map(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
+              uint64_t address, uint64_t size);
+void heap_unmap(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint64_t address,
+                uint64_t size);
+bool heap_protect(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
+                  uint64_t address, uint64_t size);
+void heap_remap_begin(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                      uint64_t address, uint64_t size);
+bool heap_remap_end(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                    uint32_t node, uint64_t address, uint64_t size, bool keeps_old);
+
+/* So many bytes have been touched: of one extent, of the large block at address, of a range of mappings. */
+void heap_touch_extent(struct heap *heap, struct heap_process *process, struct extent *extent,
+                       uint64_t bytes);
+void heap_touch_block(struct heap *heap, struct heap_process *process, uint64_t address, uint64_t bytes);
+void heap_touch_mappings(struct heap *heap, struct heap_process *process, uint64_t address, uint64_t size,
+                         uint64_t bytes);
+
+/* Keeps of each live block what sampling at this interval would have, with its weight. */
+void heap_thin(struct heap *heap, uint32_t interval);
+
+uint64_t heap_ledger_bytes(const struct heap_ledger *ledger, enum heap_measure measure, enum heap_kind kind);
+
+/* Takes note of peaks that are still rising. Call it before reading any. */
+void heap_settle_peaks(struct heap *heap);
+
+/* Calls visit for each site that held something at the peak. process is NULL for a peak of the tree. */
+void heap_each_holding(const struct heap *heap, const struct heap_process *process, enum heap_measure measure,
+                       enum heap_kind kind, void (*visit)(void *context, struct heap_holding holding),
+                       void *context);
+
+/* What a block of this size stands for at its site: bytes, and blocks in the site's unit. */
+struct heap_weight {
+	uint64_t bytes, blocks;
+};
+
+struct heap_weight heap_weigh(const struct heap_site *site, uint64_t size);

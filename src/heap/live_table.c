@@ -1,0 +1,322 @@
+#include "heap/live_table.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+enum {
+	FIRST_REGION_BITS = 3,
+	LEAST_SWEEP_BYTES = 4 << 20
+};
+
+struct leaf {
+	uint64_t sharers;
+	uint64_t slots[];
+};
+
+static struct leaf *leaf_of(uint64_t page)
+{
+	return (struct leaf *)live_leaf_slots(page) - 1;
+}
+
+static size_t leaf_bytes(uint32_t capacity)
+{
+	return sizeof(struct leaf) + capacity * sizeof(uint64_t);
+}
+
+static uint64_t new_leaf(struct live_table *table, uint32_t capacity)
+{
+	struct leaf *leaf = xcalloc(1, leaf_bytes(capacity));
+
+	leaf->sharers = 1;
+	*table->total_bytes += leaf_bytes(capacity);
+	table->grown_bytes += leaf_bytes(capacity);
+	return LIVE_LEAF_PRIVATE | (uint64_t)capacity << 48 | (uintptr_t)leaf->slots;
+}
+
+static void release_leaf(struct live_table *table, uint64_t page)
+{
+	if (page && --leaf_of(page)->sharers == 0) {
+		*table->total_bytes -= leaf_bytes(live_leaf_capacity(page));
+		free(leaf_of(page));
+	}
+}
+
+static struct live_directory *new_directory(struct live_table *table)
+{
+	struct live_directory *directory = xcalloc(1, sizeof(*directory));
+
+	directory->sharers = 1;
+	*table->total_bytes += sizeof(*directory);
+	table->grown_bytes += sizeof(*directory);
+	return directory;
+}
+
+static void release_directory(struct live_table *table, struct live_directory *directory)
+{
+	if (!directory || --directory->sharers)
+		return;
+	for (size_t i = 0; i < LIVE_DIRECTORY_PAGES; i++)
+		release_leaf(table, directory->pages[i]);
+	*table->total_bytes -= sizeof(*directory);
+	free(directory);
+}
+
+static size_t region_slots(const struct live_table *table)
+{
+	return table->regions ? (size_t)1 << table->region_bits : 0;
+}
+
+static uint64_t region_start(const struct live_region *region)
+{
+	return (region->key - 1) << (LIVE_PAGE_BITS + LIVE_DIRECTORY_BITS);
+}
+
+/* Drops the regions that have no directory. */
+static void rehash_regions(struct live_table *table, unsigned bits)
+{
+	AUTO_FREE struct live_region *old = table->regions;
+	size_t old_slots = region_slots(table);
+
+	table->regions = xcalloc((size_t)1 << bits, sizeof(*old));
+	table->region_bits = bits;
+	table->region_count = 0;
+	for (size_t i = 0; i < old_slots; i++) {
+		if (old[i].directory) {
+			*live_region_of(table, region_start(&old[i])) = old[i];
+			table->region_count++;
+		}
+	}
+}
+
+void live_table_init(struct live_table *table, size_t *total_bytes)
+{
+	*table = (struct live_table){ .total_bytes = total_bytes };
+	rehash_regions(table, FIRST_REGION_BITS);
+}
+
+void live_table_clone(struct live_table *copy, struct live_table *table)
+{
+	for (size_t i = 0; i < region_slots(table); i++) {
+		table->regions[i].writable = NULL;
+		if (table->regions[i].directory)
+			table->regions[i].directory->sharers++;
+	}
+	*copy = *table;
+	copy->regions = xmemdup(table->regions, region_slots(table) * sizeof(*table->regions));
+}
+
+void live_table_free(struct live_table *table)
+{
+	for (size_t i = 0; i < region_slots(table); i++)
+		release_directory(table, table->regions[i].directory);
+	free(table->regions);
+	table->regions = NULL;
+}
+
+static struct live_directory *make_writable(struct live_table *table, struct live_region *region)
+{
+	struct live_directory *shared = region->directory;
+
+	if (shared->sharers > 1) {
+		region->directory = new_directory(table);
+		for (size_t i = 0; i < LIVE_DIRECTORY_PAGES; i++) {
+			if (shared->pages[i]) {
+				region->directory->pages[i] = shared->pages[i] &= ~LIVE_LEAF_PRIVATE;
+				leaf_of(shared->pages[i])->sharers++;
+			}
+		}
+		shared->sharers--;
+	}
+	return region->writable = region->directory;
+}
+
+static uint64_t *page_word(struct live_table *table, uint64_t address)
+{
+	struct live_region *region = live_region_of(table, address);
+
+	if (!region->key) {
+		if (++table->region_count > region_slots(table) / 4) {
+			rehash_regions(table, table->region_bits + 1);
+			table->region_count++;
+			region = live_region_of(table, address);
+		}
+		region->key = (address >> (LIVE_PAGE_BITS + LIVE_DIRECTORY_BITS)) + 1;
+		region->directory = new_directory(table);
+	}
+	return &make_writable(table, region)->pages[live_page_index(address)];
+}
+
+/* Blocks at least a slot's width apart never share one. Sizes are coarse, so that freed leaves fit again. */
+static uint32_t capacity_for_gap(uint32_t gap)
+{
+	uint32_t capacity = (LIVE_PAGE_SIZE + gap - 1) / gap;
+
+	return capacity <= 4 ? capacity : (capacity + 7) & ~7u;
+}
+
+/* Counts a block at `offset` too, unless that is negative. */
+static uint32_t least_gap(const uint64_t *entries, uint32_t count, int offset)
+{
+	int gap = LIVE_PAGE_SIZE, previous = -LIVE_PAGE_SIZE;
+
+	for (uint32_t i = 0; i < count; i++) {
+		int here = (int)(entries[i] % LIVE_PAGE_SIZE);
+		if (!entries[i])
+			continue;
+		gap = MIN(gap, here - previous);
+		if (offset >= 0 && here != offset)
+			gap = MIN(gap, abs(here - offset));
+		previous = here;
+	}
+	return (uint32_t)gap;
+}
+
+static uint64_t leaf_with(struct live_table *table, uint32_t capacity, const uint64_t *entries,
+                          uint32_t count)
+{
+	uint64_t page = new_leaf(table, capacity);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (entries[i])
+			*live_leaf_slot(page, entries[i]) = entries[i];
+	return page;
+}
+
+static void resize_leaf(struct live_table *table, uint64_t *page, uint32_t capacity)
+{
+	uint64_t old = *page;
+
+	*page = leaf_with(table, capacity, live_leaf_slots(old), live_leaf_capacity(old));
+	release_leaf(table, old);
+}
+
+static void own_leaf(struct live_table *table, uint64_t *page)
+{
+	if (leaf_of(*page)->sharers == 1)
+		*page |= LIVE_LEAF_PRIVATE;
+	else
+		resize_leaf(table, page, live_leaf_capacity(*page));
+}
+
+static bool is_empty(uint64_t page)
+{
+	for (uint32_t i = 0; i < live_leaf_capacity(page); i++)
+		if (live_leaf_slots(page)[i])
+			return false;
+	return true;
+}
+
+/* Returns the bytes that are left. */
+static size_t sweep_region(struct live_table *table, struct live_region *region)
+{
+	size_t left = 0;
+
+	for (size_t i = 0; i < LIVE_DIRECTORY_PAGES; i++) {
+		uint64_t *page = &region->directory->pages[i];
+		if (!is_empty(*page)) {
+			left += leaf_bytes(live_leaf_capacity(*page));
+		} else {
+			release_leaf(table, *page);
+			*page = 0;
+		}
+	}
+	if (left)
+		return left + sizeof(*region->directory);
+	release_directory(table, region->directory);
+	region->directory = region->writable = NULL;
+	return 0;
+}
+
+/* Leaves keep no count of their blocks, and an emptied one is often needed again at once. So they are
+ * collected in one pass, each time the table has doubled. That changes nothing for a sharer. */
+static void sweep(struct live_table *table)
+{
+	table->grown_bytes = table->swept_bytes = 0;
+	for (size_t i = 0; i < region_slots(table); i++)
+		if (table->regions[i].directory)
+			table->swept_bytes += sweep_region(table, &table->regions[i]);
+	rehash_regions(table, table->region_bits);
+}
+
+uint64_t *live_table_make_slot(struct live_table *table, uint64_t address)
+{
+	if (table->grown_bytes > MAX(table->swept_bytes, LEAST_SWEEP_BYTES))
+		sweep(table);
+
+	uint64_t *page = page_word(table, address);
+	if (!*page)
+		*page = new_leaf(table, 1);
+
+	uint64_t occupant = *live_leaf_slot(*page, address);
+	if (occupant && !live_is_at(occupant, address)) {
+		uint32_t gap = least_gap(live_leaf_slots(*page), live_leaf_capacity(*page),
+		                         (int)(address % LIVE_PAGE_SIZE));
+		resize_leaf(table, page, capacity_for_gap(gap));
+	} else if (!(*page & LIVE_LEAF_PRIVATE)) {
+		own_leaf(table, page);
+	}
+	return live_leaf_slot(*page, address);
+}
+
+uint64_t live_table_get(const struct live_table *table, uint64_t address)
+{
+	const struct live_directory *directory = live_region_of(table, address)->directory;
+	uint64_t page = directory ? directory->pages[live_page_index(address)] : 0;
+	uint64_t entry = page ? *live_leaf_slot(page, address) : 0;
+
+	return live_is_at(entry, address) ? entry : 0;
+}
+
+uint64_t live_table_take(struct live_table *table, uint64_t address)
+{
+	uint64_t entry = live_table_get(table, address);
+
+	if (entry)
+		*live_table_make_slot(table, address) = 0;
+	return entry;
+}
+
+void live_table_each(const struct live_table *table,
+                     void (*visit)(void *context, uint64_t address, uint64_t entry), void *context)
+{
+	for (const struct live_region *region = table->regions; region < table->regions + region_slots(table);
+	     region++) {
+		for (size_t i = 0; region->directory && i < LIVE_DIRECTORY_PAGES; i++) {
+			uint64_t page = region->directory->pages[i],
+				 start = region_start(region) + i * LIVE_PAGE_SIZE;
+			const uint64_t *slots = live_leaf_slots(page);
+
+			for (uint32_t slot = 0; slot < live_leaf_capacity(page); slot++)
+				if (slots[slot])
+					visit(context, start + slots[slot] % LIVE_PAGE_SIZE, slots[slot]);
+		}
+	}
+}
+
+void live_table_rewrite(struct live_table *table,
+                        uint64_t (*change)(void *context, uint64_t address, uint64_t entry), void *context)
+{
+	AUTO_FREE uint64_t *kept = xcalloc(LIVE_PAGE_SIZE, sizeof(*kept));
+
+	for (struct live_region *region = table->regions; region < table->regions + region_slots(table);
+	     region++) {
+		for (size_t i = 0; region->directory && i < LIVE_DIRECTORY_PAGES; i++) {
+			uint64_t *page = &make_writable(table, region)->pages[i], old = *page;
+			uint64_t start = region_start(region) + i * LIVE_PAGE_SIZE;
+			uint32_t count = 0;
+
+			for (uint32_t slot = 0; slot < live_leaf_capacity(old); slot++) {
+				uint64_t entry = live_leaf_slots(old)[slot];
+				if (entry &&
+				    (kept[count] = change(context, start + entry % LIVE_PAGE_SIZE, entry)))
+					count++;
+			}
+			release_leaf(table, old);
+			*page = count ? leaf_with(table, capacity_for_gap(least_gap(kept, count, -1)), kept,
+			                          count)
+			              : 0;
+		}
+	}
+	sweep(table);
+}

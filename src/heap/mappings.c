@@ -1,0 +1,201 @@
+/* Anonymous mappings. Those that are not writable are kept too, uncounted, in case they become so. */
+#include <unistd.h>
+
+#include "heap/accounts.h"
+
+static uint64_t page_end(uint64_t address, uint64_t size)
+{
+	uint64_t page = (uint64_t)getpagesize();
+
+	return (address + size + page - 1) & -page;
+}
+
+/* Small mappings are not measured, and count in full. */
+static uint64_t touched_at_first(uint64_t size)
+{
+	return size < HEAP_LARGE_BLOCK ? size : 0;
+}
+
+void mappings_split(struct heap *heap, struct heap_process *process, uint64_t at)
+{
+	struct extent *low = extent_set_first(&process->mappings, at, at + 1);
+
+	if (!low || low->start == at)
+		return;
+
+	/* Memory tends to be filled from the bottom. The next measurement puts this right. */
+	struct extent high = *low;
+	account_remove(heap, process, low->site, extent_size(low), low->touched);
+	low->end = high.start = at;
+	low->touched = MIN(low->touched, extent_size(low));
+	high.touched -= low->touched;
+	low->is_measured = high.is_measured = false;
+	extent_set_add(&process->mappings, &high);
+	account_add(heap, process, low->site, extent_size(low), low->touched);
+	account_add(heap, process, high.site, extent_size(&high), high.touched);
+}
+
+static void split_around(struct heap *heap, struct heap_process *process, uint64_t start, uint64_t end)
+{
+	mappings_split(heap, process, start);
+	mappings_split(heap, process, end);
+}
+
+#define FOR_EACH_MAPPING(piece, process, from, to)                                                           \
+	for (struct extent *piece = extent_set_first(&(process)->mappings, from, to); piece;                 \
+	     piece = extent_set_first(&(process)->mappings, piece->end, to))
+
+void mappings_clear(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                    uint64_t start, uint64_t end)
+{
+	struct extent *old = extent_set_first(&process->mappings, start, end);
+
+	if (!old)
+		return;
+	if (thread && old->start >= start && old->end <= end)
+		account_if_temporary(heap, process, thread, old->site, old->start, old->serial);
+	split_around(heap, process, start, end);
+	while ((old = extent_set_first(&process->mappings, start, end))) {
+		account_remove(heap, process, old->site, extent_size(old), old->touched);
+		extent_set_remove(&process->mappings, old);
+	}
+}
+
+static uint32_t count_allocation(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                                 uint32_t node, uint64_t address, uint64_t size)
+{
+	uint32_t site = site_for(heap, process, node, SITE_MAPPED, size, 0);
+
+	account_allocation(heap, site, size);
+	thread->last_address = address;
+	thread->last_identity = ++heap->serials;
+	return site;
+}
+
+static void place(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
+                  struct extent mapping)
+{
+	if (node != HEAP_NO_NODE)
+		mapping.site =
+			count_allocation(heap, process, thread, node, mapping.start, extent_size(&mapping));
+	mapping.serial = heap->serials;
+	extent_place(heap, process, &process->mappings, &mapping);
+}
+
+void heap_map(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
+              uint64_t address, uint64_t size)
+{
+	heap_unmap(heap, process, thread, address, size);
+	place(heap, process, thread, node,
+	      (struct extent){ .start = address,
+	                       .end = address + size,
+	                       .touched = node == HEAP_NO_NODE ? 0 : touched_at_first(size) });
+}
+
+void heap_unmap(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint64_t address,
+                uint64_t size)
+{
+	mappings_clear(heap, process, thread, address, page_end(address, size));
+}
+
+static void make_unwritable(struct heap *heap, struct heap_process *process, uint64_t start, uint64_t end)
+{
+	split_around(heap, process, start, end);
+	FOR_EACH_MAPPING(piece, process, start, end)
+	{
+		account_remove(heap, process, piece->site, extent_size(piece), piece->touched);
+		piece->site = 0;
+	}
+}
+
+bool heap_protect(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
+                  uint64_t address, uint64_t size)
+{
+	uint64_t end = page_end(address, size), gained = 0;
+
+	if (node == HEAP_NO_NODE) {
+		make_unwritable(heap, process, address, end);
+		return false;
+	}
+	FOR_EACH_MAPPING(piece, process, address, end)
+	gained += piece->site ? 0 : MIN(piece->end, end) - MAX(piece->start, address);
+	if (!gained)
+		return false;
+
+	uint32_t site = count_allocation(heap, process, thread, node, address, gained);
+	FOR_EACH_MAPPING(piece, process, address, end)
+	{
+		if (piece->site)
+			continue;
+		if (piece->start < address) {
+			mappings_split(heap, process, address);
+			continue;
+		}
+		if (piece->end > end)
+			mappings_split(heap, process, end);
+		*piece = (struct extent){ .start = piece->start,
+			                  .end = piece->end,
+			                  .serial = heap->serials,
+			                  .site = site,
+			                  .touched =
+			                          MAX(piece->touched, touched_at_first(extent_size(piece))) };
+		account_add(heap, process, site, extent_size(piece), piece->touched);
+	}
+	return true;
+}
+
+void heap_remap_begin(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                      uint64_t address, uint64_t size)
+{
+	uint64_t end = page_end(address, size);
+
+	heap_realloc_freed(heap, process, thread);
+	thread->is_leaving_mapped = true;
+	split_around(heap, process, address, end);
+	for (struct extent *old; (old = extent_set_first(&process->mappings, address, end));)
+		VEC_PUSH(&thread->leaving_extents, extent_set_remove(&process->mappings, old));
+}
+
+bool heap_remap_end(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                    uint32_t node, uint64_t address, uint64_t size, bool keeps_old)
+{
+	bool is_anonymous = thread->leaving_extents.count, is_writable = false;
+	uint64_t touched = 0;
+
+	VEC_FOREACH(old, &thread->leaving_extents) {
+		is_writable |= old->site != 0;
+		touched += old->touched;
+	}
+	if (keeps_old)
+		heap_realloc_failed(heap, process, thread);
+	else
+		heap_realloc_freed(heap, process, thread);
+	heap_unmap(heap, process, thread, address, size);
+	if (is_anonymous)
+		place(heap, process, thread, is_writable ? node : HEAP_NO_NODE,
+		      (struct extent){ .start = address,
+		                       .end = address + size,
+		                       .touched = MAX(MIN(touched, size), touched_at_first(size)) });
+	return is_writable && node != HEAP_NO_NODE;
+}
+
+void heap_touch_mappings(struct heap *heap, struct heap_process *process, uint64_t address, uint64_t size,
+                         uint64_t bytes)
+{
+	uint64_t end = page_end(address, size), counted = 0;
+
+	/* Without splitting: the call that this precedes may yet leave the mapping whole. What is known of a
+	 * mapping's outside part is only that it cannot hold more than its size. */
+	FOR_EACH_MAPPING(piece, process, address, end)
+	counted += MIN(piece->touched, MIN(piece->end, end) - MAX(piece->start, address));
+	FOR_EACH_MAPPING(piece, process, address, end)
+	{
+		uint64_t inside = MIN(piece->end, end) - MAX(piece->start, address);
+		uint64_t more = MIN(bytes - MIN(bytes, counted), inside - MIN(piece->touched, inside));
+
+		if (!piece->site)
+			continue;
+		heap_touch_extent(heap, process, piece, piece->touched + more);
+		counted += more;
+	}
+}

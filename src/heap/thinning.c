@@ -1,0 +1,101 @@
+/* The arithmetic of sampling: design/sampling.md. */
+#include <math.h>
+
+#include "heap/accounts.h"
+
+double sampling_chance(uint64_t size, uint32_t interval)
+{
+	return size >= (uint64_t)HEAP_ALWAYS_SAMPLED * interval ? 1 : -expm1(-((double)size + 1) / interval);
+}
+
+struct heap_weight heap_weigh(const struct heap_site *site, uint64_t size)
+{
+	if (!site->interval)
+		return (struct heap_weight){ size, 1 };
+
+	double stands_for = 1 / sampling_chance(size, site->interval);
+	return (struct heap_weight){ (uint64_t)llround((double)size * stands_for),
+		                     (uint64_t)llround(HEAP_SAMPLED_UNIT * stands_for) };
+}
+
+bool survives_thinning(uint64_t dice, uint64_t size, uint32_t from, uint32_t to)
+{
+	for (int round = 0; round < 3; round++)
+		dice = (dice ^ dice >> 31) * 0x9e3779b97f4a7c15u;
+	return (double)(dice >> 11) * 0x1p-53 * sampling_chance(size, from) < sampling_chance(size, to);
+}
+
+struct thinning {
+	struct heap *heap;
+	struct heap_process *process;
+	uint64_t seed;
+	VEC(struct extent *) large;
+};
+
+/* Returns the block's new site, or 0. The dice are its address, so that a forked child's copy of it shares
+ * its fate and can still be inherited. */
+static uint32_t thin_block(const struct thinning *thinning, uint32_t site, uint64_t address, uint64_t size)
+{
+	struct heap *heap = thinning->heap;
+	struct heap_site old = heap->sites.items[site];
+
+	if (old.interval >= heap->least_interval)
+		return site;
+	if (!survives_thinning(thinning->seed ^ address, size, old.interval, heap->least_interval))
+		return 0;
+	return site_for(heap, old.owner == thinning->process->id ? thinning->process : &heap->nobody,
+	                old.node, old.class, size, heap->least_interval);
+}
+
+static uint64_t thin_entry(void *context, uint64_t address, uint64_t entry)
+{
+	const struct thinning *thinning = context;
+	uint32_t size = live_size(entry), site = thin_block(thinning, live_site(entry), address, size);
+
+	account_remove(thinning->heap, thinning->process, live_site(entry), size, size);
+	account_add(thinning->heap, thinning->process, site, size, size);
+	return site ? live_entry(site, live_tag(entry), size, address) : 0;
+}
+
+static void collect(void *context, struct extent *block)
+{
+	struct thinning *thinning = context;
+
+	VEC_PUSH(&thinning->large, block);
+}
+
+static void thin_process(struct thinning *thinning)
+{
+	struct heap_process *process = thinning->process;
+
+	live_table_rewrite(&process->small, thin_entry, thinning);
+	extent_set_each(&process->large, collect, thinning);
+	VEC_FOREACH(each, &thinning->large) {
+		struct extent *block = *each;
+
+		account_remove(thinning->heap, process, block->site, extent_size(block), block->touched);
+		block->site = thin_block(thinning, block->site, block->start, extent_size(block));
+		account_add(thinning->heap, process, block->site, extent_size(block), block->touched);
+		if (!block->site)
+			extent_set_remove(&process->large, block);
+	}
+	VEC_FREE(&thinning->large);
+}
+
+void heap_thin(struct heap *heap, uint32_t interval)
+{
+	uint64_t seed = heap->random * 0xd1342543de82ef95u;
+
+	if (interval <= heap->least_interval)
+		return;
+	heap_settle_peaks(heap);
+	heap->least_interval = interval;
+	heap->random += UINT64_C(1) << 48;
+
+	/* The totals wander while blocks trade places, and must set no peak meanwhile. */
+	heap->is_thinning = true;
+	VEC_FOREACH(process, &heap->running)
+		thin_process(&(struct thinning){ .heap = heap, .process = *process, .seed = seed });
+	heap->is_thinning = false;
+	heap_settle_peaks(heap);
+}

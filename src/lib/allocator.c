@@ -1,0 +1,108 @@
+#include "lib/allocator.h"
+
+#include <dlfcn.h>
+
+#include "lib/modules.h"
+#include "lib/next.h"
+#include "lib/thread.h"
+
+struct allocator allocator;
+static struct allocator_functions replacement;
+
+#define GUARDED(call)                                                                                        \
+	({                                                                                                   \
+		self.in_allocator++;                                                                         \
+		__typeof__(call) result_ = (call);                                                           \
+		self.in_allocator--;                                                                         \
+		result_;                                                                                     \
+	})
+
+static void *guarded_malloc(size_t size)
+{
+	return self.last_block = GUARDED(replacement.malloc(size));
+}
+
+static void guarded_free(void *block)
+{
+	self.in_allocator++;
+	replacement.free(block);
+	self.in_allocator--;
+}
+
+static void *guarded_calloc(size_t count, size_t size)
+{
+	return self.last_block = GUARDED(replacement.calloc(count, size));
+}
+
+static void *guarded_realloc(void *block, size_t size)
+{
+	return GUARDED(replacement.realloc(block, size));
+}
+
+static int guarded_posix_memalign(void **block, size_t alignment, size_t size)
+{
+	int error = GUARDED(replacement.posix_memalign(block, alignment, size));
+
+	self.last_block = error ? NULL : *block;
+	return error;
+}
+
+static void *guarded_aligned_alloc(size_t alignment, size_t size)
+{
+	return self.last_block = GUARDED(replacement.aligned_alloc(alignment, size));
+}
+
+static void *guarded_memalign(size_t alignment, size_t size)
+{
+	return self.last_block = GUARDED(replacement.memalign(alignment, size));
+}
+
+static void *guarded_valloc(size_t size)
+{
+	return GUARDED(replacement.valloc(size));
+}
+
+static void *guarded_pvalloc(size_t size)
+{
+	return GUARDED(replacement.pvalloc(size));
+}
+
+static void find_bounds(void *symbol, uintptr_t *start, uintptr_t *size)
+{
+	struct dl_find_object object;
+
+	if (symbol && _dl_find_object(symbol, &object) == 0) {
+		*start = (uintptr_t)object.dlfo_map_start;
+		*size = (uintptr_t)object.dlfo_map_end - *start;
+	}
+}
+
+/* Racing first callers store the same values. */
+void allocator_find(void)
+{
+	static const char *const cxx_operators[] = { "_Znw", "_Zna", "_Zdl", "_Zda" };
+	struct allocator_functions found = {
+		next_symbol("malloc"),   next_symbol("free"),           next_symbol("calloc"),
+		next_symbol("realloc"),  next_symbol("posix_memalign"), next_symbol("aligned_alloc"),
+		next_symbol("memalign"), next_symbol("valloc"),         next_symbol("pvalloc"),
+	};
+	uintptr_t libc_start = 0, libc_size = 0;
+
+	find_bounds(next_symbol("gnu_get_libc_version"), &libc_start, &libc_size);
+	if ((uintptr_t)found.malloc - libc_start < libc_size) {
+		allocator.call = found;
+	} else {
+		replacement = found;
+		allocator.call = (struct allocator_functions){
+			guarded_malloc,   guarded_free,           guarded_calloc,
+			guarded_realloc,  guarded_posix_memalign, guarded_aligned_alloc,
+			guarded_memalign, guarded_valloc,         guarded_pvalloc,
+		};
+		find_bounds((void *)found.malloc, &allocator.code_start, &allocator.code_size);
+	}
+	find_bounds(next_symbol("_dl_debug_state"), &module_watch.loader_start, &module_watch.loader_size);
+
+	/* Release: pairs with the acquire in allocator_prepare(). One caller goes on from here. */
+	if (!atomic_exchange(&allocator.is_found, true))
+		withdraw_unbacked_symbols(cxx_operators, COUNT_OF(cxx_operators));
+}

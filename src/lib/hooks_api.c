@@ -1,0 +1,41 @@
+/* The library's side of ddmem.h. */
+#include <string.h>
+
+#include "ddmem.h"
+#include "lib/allocator.h"
+#include "lib/record.h"
+
+enum {
+	LONGEST_MARK = 255
+};
+
+static void take_snapshot(void)
+{
+	struct writer *writer = writer_acquire(LOST_OTHER);
+
+	if (!writer)
+		return;
+	writer_sync(writer, WIRE_SYNC_SNAPSHOT);
+	writer_release(writer);
+}
+
+/* Programs built against any release call this: a request never changes its number or its meaning. */
+EXPORTED void ddmem_request(int request, const void *pointer, size_t size)
+{
+	uint64_t pool_address = (uintptr_t)pointer | WIRE_POOL_ADDRESS;
+	struct caller caller = CALLER();
+
+	allocator_prepare();
+	if (request == DDMEM_MARK_ && pointer)
+		send_record(WIRE_MARK, pointer, strnlen(pointer, LONGEST_MARK));
+	else if (request == DDMEM_SNAPSHOT_)
+		take_snapshot();
+	else if (request == DDMEM_PAUSE_)
+		self.pauses++;
+	else if (request == DDMEM_RESUME_ && self.pauses)
+		self.pauses--;
+	else if (request == DDMEM_POOL_ALLOC_ && pointer && !sampler_skips(size))
+		record_alloc_generally(pool_address, size, caller.ip, caller.sp, caller.fp);
+	else if (request == DDMEM_POOL_FREE_ && pointer && !sampler_skips_free(pool_address))
+		record_free_generally(pool_address);
+}

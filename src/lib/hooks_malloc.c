@@ -1,0 +1,91 @@
+/* The malloc family. */
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "lib/allocator.h"
+#include "lib/record.h"
+
+/* A macro, because CALLER() must stand in the hook itself. */
+#define ALLOCATE(size, call)                                                                                 \
+	(sampler_skips(size) ? (call) : (allocator_prepare(), record_alloc((call), (size), CALLER())))
+
+EXPORTED void *malloc(size_t size)
+{
+	return ALLOCATE(size, allocator.call.malloc(size));
+}
+
+/* If the product overflows, the allocator fails and nothing is recorded. */
+EXPORTED void *calloc(size_t count, size_t size)
+{
+	return ALLOCATE(count * size, allocator.call.calloc(count, size));
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size)
+{
+	return ALLOCATE(size, allocator.call.aligned_alloc(alignment, size));
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size)
+{
+	return ALLOCATE(size, allocator.call.memalign(alignment, size));
+}
+
+EXPORTED void *valloc(size_t size)
+{
+	return ALLOCATE(size, allocator.call.valloc(size));
+}
+
+EXPORTED void *pvalloc(size_t size)
+{
+	return ALLOCATE(size, allocator.call.pvalloc(size));
+}
+
+EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
+{
+	int error;
+
+	ALLOCATE(size, (error = allocator.call.posix_memalign(block, alignment, size)) ? NULL : *block);
+	return error;
+}
+
+static __attribute__((noinline)) void free_recorded(void *block, uintptr_t return_address)
+{
+	allocator_prepare();
+	if (likely(block)) {
+		if (unlikely(is_called_by_loader(return_address)))
+			modules_notice_free(block);
+		record_free(block);
+	}
+	allocator.call.free(block);
+}
+
+EXPORTED void free(void *block)
+{
+	if (sampler_skips_free((uintptr_t)block))
+		allocator.call.free(block);
+	else
+		free_recorded(block, (uintptr_t)__builtin_return_address(0));
+}
+
+EXPORTED void *realloc(void *old, size_t size)
+{
+	if (!old)
+		return ALLOCATE(size, allocator.call.realloc(old, size));
+	allocator_prepare();
+
+	struct caller caller = CALLER();
+	struct reallocation reallocation = record_realloc_begin(old);
+	return record_realloc_end(reallocation, allocator.call.realloc(old, size), size, &caller);
+}
+
+/* Through realloc, as in glibc: that may be the program's own. */
+EXPORTED void *reallocarray(void *old, size_t count, size_t size)
+{
+	size_t total;
+
+	if (__builtin_mul_overflow(count, size, &total)) {
+		errno = ENOMEM;
+		return NULL;
+	}
+	return realloc(old, total);
+}

@@ -1,0 +1,171 @@
+/* Memory that the program maps itself. As with blocks, what goes is recorded before the call and what
+ * comes after it. */
+#undef _FILE_OFFSET_BITS /* mmap and mmap64 are two functions here */
+#undef _TIME_BITS
+#include <stdarg.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "lib/allocator.h"
+#include "lib/next.h"
+#include "lib/record.h"
+
+/* What an allocator maps is counted as the blocks that it hands out. */
+static bool is_programs_own(const struct caller *caller)
+{
+	allocator_prepare();
+	return !self.in_allocator && !is_allocator_code(caller->ip);
+}
+
+static bool is_page_aligned(const void *address)
+{
+	return (uintptr_t)address % getauxval(AT_PAGESZ) == 0;
+}
+
+static struct wire_range range_of(const void *address, size_t size, uint32_t flags)
+{
+	return (struct wire_range){ .address = (uintptr_t)address, .size = size, .flags = flags };
+}
+
+/* Only the daemon knows whether a protect or a remap allocates, so it counts every such record. */
+static void put_range(struct writer *writer, enum wire_type type, struct wire_range range,
+                      const struct caller *caller)
+{
+	if (self.pauses)
+		range.flags &= ~(uint32_t)WIRE_WRITABLE;
+	if (!(range.flags & WIRE_WRITABLE)) {
+		if (!writer_send(writer, type, &range, sizeof(range)))
+			session_count_loss(LOST_FREES);
+		return;
+	}
+	range.slot = stack_capture(writer, caller->ip, caller->sp, caller->fp);
+	if (range.slot == NO_SLOT || !writer_send(writer, type, &range, sizeof(range))) {
+		session_count_loss(LOST_ALLOCS_STALLED);
+		return;
+	}
+	writer_count_allocation(writer);
+	touched_watch_mapping((size_t)range.size);
+}
+
+static void record_range(enum wire_type type, struct wire_range range, const struct caller *caller)
+{
+	struct writer *writer =
+		writer_acquire(range.flags & WIRE_WRITABLE ? LOST_ALLOCS_STALLED : LOST_FREES);
+
+	if (!writer)
+		return;
+	put_range(writer, type, range, caller);
+	writer_release(writer);
+}
+
+static void measure_before_release(const void *address, size_t size)
+{
+	struct writer *writer =
+		size >= WIRE_LARGE_BLOCK && large_blocks.unreleased ? writer_acquire(LOST_OTHER) : NULL;
+
+	if (!writer)
+		return;
+	touched_measure_mapping(writer, (uintptr_t)address, size);
+	writer_release(writer);
+}
+
+static bool begin_map(void *address, size_t size, int flags, const struct caller *caller)
+{
+	if (!(flags & (MAP_ANONYMOUS | MAP_FIXED)) || !is_programs_own(caller))
+		return false;
+	if (flags & MAP_FIXED)
+		measure_before_release(address, size);
+	return true;
+}
+
+static void end_map(void *start, size_t size, int protection, int flags, const struct caller *caller)
+{
+	if (start == MAP_FAILED)
+		return;
+	if (flags & MAP_ANONYMOUS && !self.pauses)
+		record_range(WIRE_MAP, range_of(start, size, protection & PROT_WRITE ? WIRE_WRITABLE : 0),
+		             caller);
+	else
+		record_range(WIRE_UNMAP, range_of(start, size, 0), caller);
+}
+
+#define DEFINE_MMAP(name, offset_type)                                                                       \
+	EXPORTED void *name(void *address, size_t size, int protection, int flags, int fd,                   \
+	                    offset_type offset)                                                              \
+	{                                                                                                    \
+		struct caller caller = CALLER();                                                             \
+		bool is_recorded = begin_map(address, size, flags, &caller);                                 \
+		void *start = NEXT(name)(address, size, protection, flags, fd, offset);                      \
+		if (is_recorded)                                                                             \
+			end_map(start, size, protection, flags, &caller);                                    \
+		return start;                                                                                \
+	}
+
+DEFINE_MMAP(mmap, off_t)
+DEFINE_MMAP(mmap64, off64_t)
+
+/* The kernel refuses these, and we record before it can say so. */
+static bool is_valid_range(const void *address, size_t size)
+{
+	return is_page_aligned(address) && size <= PTRDIFF_MAX && (uintptr_t)address + size >= size &&
+	       ((uint64_t)(uintptr_t)address + size) >> 56 == 0;
+}
+
+EXPORTED int munmap(void *address, size_t size)
+{
+	struct caller caller = CALLER();
+
+	if (size && is_valid_range(address, size) && is_programs_own(&caller)) {
+		measure_before_release(address, size);
+		record_range(WIRE_UNMAP, range_of(address, size, 0), &caller);
+	}
+	return NEXT(munmap)(address, size);
+}
+
+EXPORTED int mprotect(void *address, size_t size, int protection)
+{
+	struct caller caller = CALLER();
+	bool is_writable = protection & PROT_WRITE;
+	bool is_recorded = size && is_valid_range(address, size) && is_programs_own(&caller);
+
+	if (is_recorded && !is_writable)
+		measure_before_release(address, size);
+
+	int result = NEXT(mprotect)(address, size, protection);
+	if (is_recorded && result == 0 && !(is_writable && self.pauses))
+		record_range(WIRE_PROTECT, range_of(address, size, is_writable ? WIRE_WRITABLE : 0), &caller);
+	return result;
+}
+
+EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
+{
+	struct caller caller = CALLER();
+	struct writer *writer = NULL;
+	void *wanted = NULL;
+
+	if (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) {
+		va_list rest;
+		va_start(rest, flags);
+		wanted = va_arg(rest, void *);
+		va_end(rest);
+	}
+	if (is_valid_range(old, old_size) && is_programs_own(&caller)) {
+		measure_before_release(old, old_size);
+		writer = writer_acquire(LOST_ALLOCS_STALLED);
+	}
+	/* An old size of 0 duplicates a shared mapping, of which we need to see only the kind. */
+	if (writer)
+		put_range(writer, WIRE_REMAP_BEGIN, range_of(old, MAX(old_size, 1), 0), &caller);
+
+	void *start = NEXT(mremap)(old, old_size, size, flags, wanted);
+	if (!writer)
+		return start;
+	if (start == MAP_FAILED) {
+		writer_send(writer, WIRE_REALLOC_FAILED, NULL, 0);
+	} else {
+		uint32_t keeps = !old_size || flags & MREMAP_DONTUNMAP ? WIRE_KEEPS_OLD : 0;
+		put_range(writer, WIRE_REMAP_END, range_of(start, size, WIRE_WRITABLE | keeps), &caller);
+	}
+	writer_release(writer);
+	return start;
+}

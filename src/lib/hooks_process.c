@@ -1,0 +1,191 @@
+/* The life of the process: its start, its threads, its forks, its end and the ends of its children. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "lib/allocator.h"
+#include "lib/child_environment.h"
+#include "lib/next.h"
+#include "lib/record.h"
+#include "lib/stack_window.h"
+
+static _Atomic uint32_t fork_serials;
+
+static void before_fork(void)
+{
+	if (!session_is_ready())
+		return;
+	self.modules_at_fork = module_watch.announcements;
+	self.fork_serial = self.latest_fork = ++fork_serials;
+	send_record(WIRE_FORK, &(struct wire_child){ .fork_serial = self.fork_serial },
+	            sizeof(struct wire_child));
+}
+
+static void after_fork_in_parent(void)
+{
+	self.fork_serial = 0;
+}
+
+static void after_fork_in_child(void)
+{
+	session_forget_parent();
+	session_is_ready();
+	self.fork_serial = self.latest_fork = 0;
+}
+
+static pid_t report_fork(pid_t child)
+{
+	struct wire_child forked = { .pid = child, .fork_serial = self.latest_fork };
+
+	if (child && forked.fork_serial)
+		send_record(WIRE_FORKED, &forked, sizeof(forked));
+	self.latest_fork = 0;
+	return child;
+}
+
+/* The atfork handlers do the work, so that daemon() and forkpty() are seen too. This adds the result. */
+EXPORTED pid_t fork(void)
+{
+	self.latest_fork = 0;
+	return report_fork(NEXT(fork)());
+}
+
+EXPORTED pid_t _Fork(void)
+{
+	before_fork();
+
+	pid_t child = NEXT(_Fork)();
+	if (child == 0)
+		after_fork_in_child();
+	else
+		after_fork_in_parent();
+	return report_fork(child);
+}
+
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
+                            void *argument)
+{
+	size_t guard = 1, size = 0;
+	void *stack = NULL;
+
+	if (attributes) {
+		pthread_attr_getguardsize(attributes, &guard);
+		pthread_attr_getstack(attributes, &stack, &size);
+		/* Where the program gave no stack, glibc reports the address 0 - size. */
+		if (!guard || (uintptr_t)stack + size) {
+			pthread_attr_getstacksize(attributes, &size);
+			stack_note_unguarded(size);
+		}
+	}
+	/* The child of a raw clone must connect while it still has one thread. */
+	if (!self.in_allocator)
+		session_is_ready();
+	return NEXT(pthread_create)(thread, attributes, start, argument);
+}
+
+EXPORTED int dlclose(void *handle)
+{
+	int result = NEXT(dlclose)(handle);
+
+	if (symbol_is_preempted("free"))
+		modules_forget_all();
+	return result;
+}
+
+static void report_exit(int code)
+{
+	struct wire_ending ending = { .status = W_EXITCODE(code & 0xff, 0) };
+
+	if (!session_is_ready() || !session_is_own_process())
+		return;
+
+	struct writer *writer = writer_acquire(LOST_OTHER);
+	if (!writer)
+		return;
+	touched_measure_rest(writer);
+	writer_send(writer, WIRE_EXIT, &ending, sizeof(ending));
+	writer_release(writer);
+}
+
+static void at_exit(int code, void *unused)
+{
+	(void)unused;
+	report_exit(code);
+}
+
+EXPORTED void _exit(int code)
+{
+	report_exit(code);
+	NEXT(_exit)(code);
+	__builtin_unreachable();
+}
+
+EXPORTED void _Exit(int code)
+{
+	report_exit(code);
+	NEXT(_Exit)(code);
+	__builtin_unreachable();
+}
+
+/* A process that a signal ended cannot say so itself. */
+static pid_t report_reaped(pid_t child, const int *status)
+{
+	if (child > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status)))
+		send_record(WIRE_REAPED, &(struct wire_ending){ child, *status }, sizeof(struct wire_ending));
+	return child;
+}
+
+EXPORTED pid_t wait(int *status)
+{
+	status = status ? status : &(int){ 0 };
+	return report_reaped(NEXT(wait)(status), status);
+}
+
+EXPORTED pid_t waitpid(pid_t pid, int *status, int options)
+{
+	status = status ? status : &(int){ 0 };
+	return report_reaped(NEXT(waitpid)(pid, status, options), status);
+}
+
+EXPORTED pid_t wait3(int *status, int options, struct rusage *usage)
+{
+	status = status ? status : &(int){ 0 };
+	return report_reaped(NEXT(wait3)(status, options, usage), status);
+}
+
+EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
+{
+	status = status ? status : &(int){ 0 };
+	return report_reaped(NEXT(wait4)(pid, status, options, usage), status);
+}
+
+EXPORTED int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
+{
+	info = info ? info : &(siginfo_t){ 0 };
+
+	int result = NEXT(waitid)(type, id, info, options);
+	if (result == 0 && info->si_code == CLD_EXITED)
+		report_reaped(info->si_pid, &(int){ W_EXITCODE(info->si_status, 0) });
+	else if (result == 0 && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
+		report_reaped(info->si_pid, &(int){ W_EXITCODE(0, info->si_status) });
+	return result;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	KEEP_ERRNO();
+
+	writers_watch_thread_exits();
+	if (symbol_is_preempted("malloc"))
+		allocator_prepare();
+	if (session_is_ready()) {
+		self.in_allocator++;
+		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+		/* Registered before libc registers the loader's handler, so it runs after every destructor.
+		 */
+		on_exit(at_exit, NULL);
+		self.in_allocator--;
+	}
+	environment_restore();
+}

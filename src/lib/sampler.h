@@ -1,0 +1,63 @@
+/* sampler.h - picks which allocations to record, and remembers them so that only their frees are sent.
+ *
+ * Each byte is picked with the same chance, so a block of n bytes is recorded with the chance
+ * 1 - exp(-(n + 1) / interval). design/sampling.md has the arithmetic. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "lib/sys.h"
+#include "lib/thread.h"
+
+enum {
+	FREE_FILTER_SLOTS = 1 << 16
+};
+
+struct free_filter {
+	/* Only if the process has sampled from its start: blocks recorded exactly are not in the filter. */
+	_Atomic bool is_active;
+	_Atomic uint8_t counts[FREE_FILTER_SLOTS]; /* of sampled blocks; 255 stays for good */
+};
+
+extern struct free_filter free_filter;
+
+/* The whole cost of an allocation that is not sampled. */
+static inline bool sampler_skips(size_t size)
+{
+	if (size >= self.until_sample)
+		return false;
+	self.until_sample -= (uint64_t)size + 1;
+	return true;
+}
+
+/* Neighbouring blocks get neighbouring slots, so a hot part of the heap needs few cache lines. */
+static inline _Atomic uint8_t *free_filter_slot(uint64_t address)
+{
+	return &free_filter.counts[(uint16_t)((uintptr_t)address >> 4 ^ (uintptr_t)address >> 20)];
+}
+
+/* The whole cost of nearly every free of a block that was not sampled. */
+static inline bool sampler_skips_free(uint64_t address)
+{
+	return atomic_load_explicit(&free_filter.is_active, memory_order_relaxed) &&
+	       likely(!atomic_load_explicit(free_filter_slot(address), memory_order_relaxed));
+}
+
+/* For an allocation that sampler_skips() let through. False: leave it out after all. Otherwise
+ * *interval is the one that it was picked with, and 0 if the recording is exact. */
+bool sampler_admit(size_t size, uint64_t *interval);
+
+/* Call it before the program gets the block. */
+void sampler_remember(uint64_t address);
+
+/* Whether the free must be sent. Never wrongly false. */
+bool sampler_forget(uint64_t address);
+
+/* Makes sampler_skips_free() false for this address from now on. */
+void sampler_always_see_free(const void *block);
+
+/* Called once the process is connected. A child must not repeat its parent's picks. */
+void sampler_start(bool is_forked);
+
+/* Called when the recording is over. */
+void sampler_ignore_frees(void);

@@ -1,0 +1,135 @@
+#include "lib/spawn_daemon.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "lib/settings.h"
+#include "lib/sys.h"
+
+/* Static, to keep them off the program's stack. Only the connecting thread gets here. */
+static char program[PATH_MAX], library[PATH_MAX];
+
+static bool try_program(const char *folder, const char *relative)
+{
+	return join(program, sizeof(program), folder, relative, NULL) &&
+	       syscall(SYS_faccessat, AT_FDCWD, program, X_OK) == 0;
+}
+
+/* Beside the library in a build folder, or where `meson install` puts it under any prefix. */
+static bool find_program(void)
+{
+	join(library, sizeof(library), settings.library, NULL);
+	for (int links = 0; links < 8; links++) {
+		long size = syscall(SYS_readlinkat, AT_FDCWD, library, program, sizeof(program) - 1);
+		char *slash = strrchr(library, '/'), *name = slash ? slash + 1 : library;
+
+		*name = '\0';
+		if (size <= 0)
+			break;
+		program[size] = '\0';
+		name = program[0] == '/' ? library : name;
+		join(name, sizeof(library) - (size_t)(name - library), program, NULL);
+	}
+	return try_program(library, "ddmem") || try_program(library, BINDIR_FROM_LIBDIR "/ddmem");
+}
+
+/* With no exit signal, the child is invisible to SIGCHLD and to wait(). No atfork handler runs. */
+static long quiet_fork(void)
+{
+	return syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+}
+
+static _Noreturn void quit(void)
+{
+	for (;;)
+		syscall(SYS_exit_group, 0);
+}
+
+static _Noreturn void become_daemon(int ready_fd)
+{
+	char *arguments[] = { program, "serve", "--spawned", NULL };
+	char **kept = current_environment();
+
+	/* This is our own copy of the environment. A daemon with the preload would profile itself. */
+	for (char **entry = kept; *entry; entry++)
+		if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+			*kept++ = *entry;
+	*kept = NULL;
+
+	/* It closes the rest of what it inherits itself. */
+	if (ready_fd == STDOUT_FILENO)
+		syscall(SYS_fcntl, ready_fd, F_SETFD, 0);
+	else
+		syscall(SYS_dup3, ready_fd, STDOUT_FILENO, 0);
+	syscall(SYS_execve, program, arguments, current_environment());
+	say("cannot run ", program, "; running unprofiled", NULL);
+	quit();
+}
+
+/* An orphan would come back to such a process as a child that it can see, and wait for. */
+static bool adopts_orphans(void)
+{
+	int is_subreaper = 0;
+
+	syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper, 0L, 0L, 0L);
+	return is_subreaper || sys_getpid() == 1;
+}
+
+static _Noreturn void run_middle_process(int ready_fd, bool stays)
+{
+	uint64_t all_signals = UINT64_MAX;
+
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, NULL, sizeof(all_signals));
+	syscall(SYS_setsid);
+
+	long daemon = quiet_fork();
+	if (daemon == 0)
+		become_daemon(ready_fd);
+	if (daemon > 0 && stays) {
+		if (syscall(SYS_close_range, 0, ~0U, 0) != 0)
+			for (int fd = 0; fd < 1024; fd++)
+				sys_close(fd);
+		syscall(SYS_wait4, daemon, NULL, __WALL, NULL);
+	}
+	quit();
+}
+
+bool spawn_daemon(uint32_t deadline_ms)
+{
+	char name[SOCKET_NAME_SIZE] = "";
+	bool middle_stays = adopts_orphans();
+	int ready[2];
+
+	if (!find_program()) {
+		say("no daemon is running, and there is no ddmem program for ", settings.library,
+		    "; running unprofiled", NULL);
+		return false;
+	}
+	/* Not a pipe: a write after we have given up must not raise SIGPIPE. */
+	if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ready) != 0) {
+		say("no descriptor is free to start the daemon; running unprofiled", NULL);
+		return false;
+	}
+
+	long middle = quiet_fork();
+	if (middle == 0)
+		run_middle_process(ready[1], middle_stays);
+	sys_close(ready[1]);
+	if (middle < 0)
+		say("cannot fork to start the daemon; running unprofiled", NULL);
+	while (middle > 0 && !middle_stays && syscall(SYS_wait4, middle, NULL, __WALL, NULL) < 0 &&
+	       errno == EINTR)
+		continue;
+
+	/* It sends its socket's name once someone listens there. If it ends instead, it has said why. */
+	bool has_failed = sys_await_input(ready[0], deadline_ms) &&
+	                  syscall(SYS_read, ready[0], name, sizeof(name) - 1) <= 0;
+	sys_close(ready[0]);
+	if (name[0])
+		memcpy(settings.socket, name, sizeof(name));
+	return !has_failed;
+}

@@ -1,0 +1,55 @@
+/* sys.h - the kernel, reached without libc's wrappers: those are cancellation points, and the
+ * program may have replaced them. Everything here can change errno. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define SLOW_PATH __attribute__((cold, noinline))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+static inline void restore_errno(const int *saved)
+{
+	errno = *saved;
+}
+
+/* errno is as it was here when the scope ends. */
+#define KEEP_ERRNO() CLEANUP(restore_errno) __attribute__((unused)) const int kept_errno = errno
+
+static inline void sys_close(int fd)
+{
+	syscall(SYS_close, fd);
+}
+
+static inline int sys_getpid(void)
+{
+	return (int)syscall(SYS_getpid);
+}
+
+/* NULL on failure. */
+void *sys_map(size_t size, int protection, int flags, int fd);
+void sys_unmap(void *start, size_t size);
+void sys_advise(void *start, size_t size, int advice);
+bool sys_is_readable(uintptr_t address);
+
+uint64_t sys_now_ns(void);
+uint32_t sys_now_ms(void); /* wraps */
+void sys_sleep_us(long microseconds);
+void sys_futex_wait(_Atomic uint32_t *word, uint32_t expected, long timeout_ms);
+void sys_futex_wake(_Atomic uint32_t *word);
+
+/* False if nothing came in time. Signals do not shorten the wait. */
+bool sys_await_input(int fd, uint32_t deadline_ms);
+
+/* Joins strings, up to a NULL, into a buffer. False if they were cut. */
+__attribute__((sentinel)) bool join(char *buffer, size_t size, ...);
+
+/* One line on stderr, from strings up to a NULL. */
+__attribute__((sentinel)) void say(const char *first, ...);

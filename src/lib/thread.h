@@ -1,0 +1,45 @@
+/* thread.h - what the library keeps for each thread. It comes out of the thread's stack, so it is small. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire.h"
+
+struct thread_state {
+	uint64_t until_sample; /* bytes that may pass unrecorded; 0 when everything is recorded */
+	struct writer *writer; /* the thread's own, while it is not in use */
+
+	/* Any of these sends an event down the general path. */
+	union {
+		struct {
+			uint32_t pauses;
+			uint16_t in_allocator; /* calls made from here on are the allocator's own */
+			bool is_sampling;
+			bool has_asked_size;
+		};
+		uint64_t detours;
+	};
+
+	/* The part of the thread's own stack that is known to be readable. */
+	uintptr_t stack_low, stack_size;
+	uintptr_t stack_floor; /* not 0: the stack does not reach below this */
+
+	struct writer *owned; /* as `writer`, but set while it is in use too */
+	uint32_t borrowed;    /* spare rings that this thread, or a signal handler on it, is using now */
+	uint32_t borrowings;
+	uint32_t client_id; /* of the process image that `owned` and `identity` belong to */
+	struct wire_thread identity;
+	bool is_connecting, has_exited;
+
+	uint32_t fork_serial, modules_at_fork; /* of the fork under way */
+	uint32_t latest_fork;                  /* its serial, until fork() returns */
+	size_t asked_size;                     /* of the operator new under way, which rounds it up */
+	void *last_block;                      /* what a replacement allocator returned last */
+
+	uint64_t sample_interval; /* the one that until_sample was drawn with */
+	uint64_t random[4];
+};
+
+extern __thread struct thread_state self __attribute__((tls_model("initial-exec")));
