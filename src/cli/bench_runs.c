@@ -66,6 +66,23 @@ static double nanoseconds_of(struct timeval time)
 	return (double)time.tv_sec * 1e9 + (double)time.tv_usec * 1e3;
 }
 
+/* Our handler must not run in the child, where it would swallow the signal that it passed on. */
+static pid_t fork_child(void)
+{
+	sigset_t all, before;
+	struct sigaction action;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+
+	pid_t child = fork();
+	for (size_t i = 0; child == 0 && i < COUNT_OF(stop_signals); i++)
+		if (sigaction(stop_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			signal(stop_signals[i], SIG_DFL);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return child;
+}
+
 /* Returns the wait status, or -1 with errno. */
 static int await(pid_t child, struct rusage *usage)
 {
@@ -84,7 +101,7 @@ static _Noreturn void become(const char *const *words, int log)
 {
 	int nothing = open("/dev/null", O_RDWR);
 
-	if (dup2(log, STDERR_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
+	if (words[0] && dup2(log, STDERR_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
 	    dup2(nothing, STDOUT_FILENO) >= 0) {
 		if (nothing > STDERR_FILENO)
 			close(nothing);
@@ -116,7 +133,7 @@ static bool run_words(struct runner *runner, const char *const *words, const cha
 	double start = nanoseconds_now();
 
 	/* After posix_spawn(), the kernel would count all of our own resident memory as the child's. */
-	pid_t child = log < 0 ? -1 : fork();
+	pid_t child = log < 0 ? -1 : fork_child();
 	if (child == 0)
 		become(words, log);
 
@@ -211,7 +228,7 @@ static bool run_profiled(struct runner *runner, enum side side, size_t run, doub
 		return false;
 	memset(reading, 0, sizeof(*reading));
 
-	pid_t child = fork();
+	pid_t child = fork_child();
 	if (child == 0)
 		_exit(read_profile(runner, side, path) != 0);
 	if (await(child, NULL)) {
@@ -290,9 +307,11 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 static void catch_stop_signals(void)
 {
+	struct sigaction old, catching = { .sa_handler = pass_signal_on, .sa_flags = SA_RESTART };
+
 	for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-		if (signal(stop_signals[i], pass_signal_on) == SIG_IGN)
-			signal(stop_signals[i], SIG_IGN);
+		if (sigaction(stop_signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+			sigaction(stop_signals[i], &catching, NULL);
 	/* If it was ignored, no child could be waited for. */
 	signal(SIGCHLD, SIG_DFL);
 }

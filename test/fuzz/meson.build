@@ -1,5 +1,6 @@
 # One line for each target: NAME.c becomes fuzz_NAME.
 fuzz_targets = {
+  'budget': [compare],
   'jit_dump': [symbols],
   'perf_map': [symbols],
   'profile_reader': [report],
