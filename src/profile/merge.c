@@ -99,6 +99,10 @@ static void join_recording(struct profile *merged, const struct profile *part)
 	merged->state = MAX(merged->state, part->state);
 	merged->start_epoch_time = MIN(merged->start_epoch_time, part->start_epoch_time);
 	merged->duration = MAX(merged->duration, part->duration);
+	if (part->sample_interval &&
+	    (!merged->sample_interval || part->sampled_since < merged->sampled_since))
+		merged->sampled_since = part->sampled_since;
+	merged->sample_interval = MAX(merged->sample_interval, part->sample_interval);
 	merged->oom_killed |= part->oom_killed;
 	if (!has_same_command(merged, part))
 		merged->command_count = 0;
@@ -109,6 +113,17 @@ static void join_recording(struct profile *merged, const struct profile *part)
 	for (size_t i = 0; i < part->note_count; i++)
 		if (!has_note(merged, part->notes[i]))
 			merged->notes[merged->note_count++] = part->notes[i];
+}
+
+/* Parts may share pages, and their moments differ, so the whole gets no account. */
+static void append_residents(struct profile *merged, const struct profile *part, struct offsets by)
+{
+	APPEND_EACH(resident, merged, part, residents, resident_count) {
+		if (resident->process == PROFILE_NONE)
+			merged->resident_count--;
+		else
+			resident->process += by.process;
+	}
 }
 
 static void append_part(struct profile *merged, const struct profile *part)
@@ -125,6 +140,7 @@ static void append_part(struct profile *merged, const struct profile *part)
 	join_recording(merged, part);
 	append_stacks(merged, part, by);
 	append_tree_peaks(merged, part, by);
+	append_residents(merged, part, by);
 	APPEND_EACH(process, merged, part, processes, process_count) {
 		merged->process_hosts[process - merged->processes] = part->host;
 		move_holdings(process->peaks, by, &merged->arena);
@@ -147,6 +163,7 @@ static void reserve_tables(struct profile *merged, struct profile *const *parts,
 	RESERVE(merged, parts, count, process_hosts, process_count);
 	RESERVE(merged, parts, count, sites, site_count);
 	RESERVE(merged, parts, count, marks, mark_count);
+	RESERVE(merged, parts, count, residents, resident_count);
 	RESERVE(merged, parts, count, notes, note_count);
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
 		for (int kind = 0; kind < KIND_COUNT; kind++)

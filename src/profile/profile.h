@@ -139,6 +139,44 @@ struct profile_mark {
 	const char *name;
 };
 
+enum resident_part {
+	RESIDENT_HEAP,      /* the resident bytes of live blocks */
+	RESIDENT_ALLOCATOR, /* the rest of the allocator's regions: overhead and free space */
+	RESIDENT_MAPPED,    /* the program's own anonymous mappings */
+	RESIDENT_STACKS,
+	RESIDENT_FILES, /* code, static data and mapped files */
+	RESIDENT_SHARED,
+	RESIDENT_DDMEM, /* inside the process */
+	RESIDENT_UNEXPLAINED,
+	RESIDENT_PART_COUNT
+};
+
+enum resident_moment {
+	RESIDENT_NEAR_PEAK, /* the largest of the measurements */
+	RESIDENT_LATEST,    /* at the snapshot, or the last before the end */
+	RESIDENT_MOMENT_COUNT
+};
+
+/* What the kernel had in memory for a process at one moment. Small, short processes have none. */
+struct profile_resident {
+	uint32_t process; /* PROFILE_NONE: the tree, with shared pages counted once */
+	enum resident_moment moment;
+	uint64_t time;
+	uint64_t bytes[RESIDENT_PART_COUNT]; /* their sum is the resident size */
+	uint64_t inherited;    /* of that sum: pages that a forked process still shares with its relatives */
+	uint64_t mapped_asked; /* the full size of the mappings of RESIDENT_MAPPED */
+	uint64_t swapped;      /* not resident, so in no part */
+};
+
+static inline uint64_t resident_total(const struct profile_resident *resident)
+{
+	uint64_t total = 0;
+
+	for (int part = 0; part < RESIDENT_PART_COUNT; part++)
+		total += resident->bytes[part];
+	return total;
+}
+
 struct profile {
 	struct arena arena;
 	enum profile_state state;
@@ -169,6 +207,8 @@ struct profile {
 	size_t site_count;
 	struct profile_mark *marks;
 	size_t mark_count;
+	struct profile_resident *residents; /* at most one for each process and moment */
+	size_t resident_count;
 	struct profile_peak peaks[MEASURE_COUNT][KIND_COUNT]; /* of the whole tree */
 
 	/* Only after profile_merge(), and never in a file. */

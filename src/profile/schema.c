@@ -36,6 +36,9 @@ static const struct column recording_columns[] = {
 	COLUMN(14, PLAIN, process_count),
 	COLUMN(15, PLAIN, site_count),
 	COLUMN(16, PLAIN, mark_count),
+	COLUMN(30, PLAIN, sample_interval),
+	COLUMN(31, PLAIN, sampled_since),
+	COLUMN(32, PLAIN, resident_count),
 };
 TABLE(recording, 1, 1024);
 #undef ROW
@@ -112,6 +115,7 @@ static const struct column sites_columns[] = {
 	COLUMN(6, PLAIN, temporary),
 	COLUMN(7, PLAIN, live_bytes),
 	COLUMN(8, PLAIN, live_blocks),
+	COLUMN(20, STEP, sample_interval),
 };
 TABLE(sites, 7, 56);
 #undef ROW
@@ -123,6 +127,26 @@ static const struct column marks_columns[] = {
 	COLUMN(3, TEXT, name),
 };
 TABLE(marks, 8, 24);
+#undef ROW
+
+#define ROW struct profile_resident
+static const struct column residents_columns[] = {
+	COLUMN(1, STEP, process),
+	COLUMN(2, PLAIN, moment),
+	COLUMN(3, STEP, time),
+	COLUMN(4, PLAIN, bytes[RESIDENT_HEAP]),
+	COLUMN(5, PLAIN, bytes[RESIDENT_ALLOCATOR]),
+	COLUMN(6, PLAIN, bytes[RESIDENT_MAPPED]),
+	COLUMN(7, PLAIN, bytes[RESIDENT_STACKS]),
+	COLUMN(8, PLAIN, bytes[RESIDENT_FILES]),
+	COLUMN(9, PLAIN, bytes[RESIDENT_SHARED]),
+	COLUMN(10, PLAIN, bytes[RESIDENT_DDMEM]),
+	COLUMN(11, PLAIN, bytes[RESIDENT_UNEXPLAINED]),
+	COLUMN(12, PLAIN, inherited),
+	COLUMN(13, PLAIN, mapped_asked),
+	COLUMN(14, PLAIN, swapped),
+};
+TABLE(residents, 20, 104);
 #undef ROW
 
 #define ROW struct word
@@ -212,6 +236,8 @@ bool schema_walk(struct profile *profile, schema_visit *visit, void *context)
 	visit_holdings(&walk, profile->peaks);
 	for (size_t i = 0; !walk.ended && i < profile->process_count; i++)
 		visit_holdings(&walk, profile->processes[i].peaks);
+
+	VISIT_ARRAY(&walk, residents, profile->residents, profile->resident_count);
 
 	/* A new table goes here, where an older reader passes over it. */
 	return !walk.ended;

@@ -47,6 +47,18 @@ static const char *find_site_fault(const struct profile *profile)
 	return NULL;
 }
 
+static const char *find_resident_fault(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->resident_count; i++) {
+		const struct profile_resident *resident = &profile->residents[i];
+
+		if ((resident->process != PROFILE_NONE && resident->process >= profile->process_count) ||
+		    (unsigned)resident->moment >= RESIDENT_MOMENT_COUNT)
+			return "an account of resident memory names a process or a moment that does not exist";
+	}
+	return NULL;
+}
+
 const char *profile_find_fault(const struct profile *profile)
 {
 	if ((unsigned)profile->state > PROFILE_CHECKPOINT || (unsigned)profile->command_end > END_UNKNOWN)
@@ -55,6 +67,8 @@ const char *profile_find_fault(const struct profile *profile)
 	const char *fault = find_stack_fault(profile);
 	if (!fault)
 		fault = find_site_fault(profile);
+	if (!fault)
+		fault = find_resident_fault(profile);
 	if (!fault)
 		fault = find_peak_fault(profile, profile->peaks);
 	for (size_t i = 0; !fault && i < profile->process_count; i++) {

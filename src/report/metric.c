@@ -21,7 +21,8 @@ const char *const kind_names[KIND_COUNT] = {
 
 const char *metric_unavailable(const struct profile *profile, enum metric metric)
 {
-	(void)profile;
+	if (metric == METRIC_TEMPORARY && profile->sample_interval)
+		return "it was sampled, and samples do not show what a thread allocated next";
 	if (metric == METRIC_LOST_BYTES || metric == METRIC_LOST_BLOCKS)
 		return "it holds no scan for leaks; live-bytes gives all that was not freed";
 	if (metric == METRIC_PINNED_BYTES)

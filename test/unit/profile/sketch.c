@@ -221,6 +221,22 @@ static void add_random_process(struct profile *profile, uint64_t *state)
 	add_random_peaks(profile, state, process->peaks, 3);
 }
 
+static void add_random_residents(struct profile *profile, uint64_t *state, size_t size)
+{
+	for (uint32_t i = 0; i < size; i++) {
+		struct profile_resident resident = { .process = i ? i : PROFILE_NONE };
+
+		resident.moment = below(state, RESIDENT_MOMENT_COUNT);
+		resident.time = any_number(state);
+		for (int part = 0; part < RESIDENT_PART_COUNT; part++)
+			resident.bytes[part] = any_number(state);
+		resident.inherited = any_number(state);
+		resident.mapped_asked = any_number(state);
+		resident.swapped = any_number(state);
+		APPEND(profile, profile->residents, profile->resident_count, resident);
+	}
+}
+
 struct profile *sketch_random(uint64_t seed, size_t size)
 {
 	struct profile *profile = sketch_new();
@@ -246,11 +262,15 @@ struct profile *sketch_random(uint64_t seed, size_t size)
 		site.temporary = any_number(state);
 		site.live_bytes = any_number(state);
 		site.live_blocks = any_number(state);
+		site.sample_interval = any_number(state);
 		APPEND(profile, profile->sites, profile->site_count, site);
 	}
 	for (size_t i = 0; i < size; i++)
 		add_random_process(profile, state);
 	add_random_peaks(profile, state, profile->peaks, size);
+	add_random_residents(profile, state, size);
+	profile->sample_interval = any_number(state);
+	profile->sampled_since = any_number(state);
 	return profile;
 }
 

@@ -54,6 +54,9 @@ static void compare_profiles(const struct profile *a, const struct profile *b)
 {
 	SAME(state), SAME_TEXT(host), SAME(start_epoch_time), SAME(duration);
 	SAME(command_end), SAME(command_status), SAME(oom_killed);
+	SAME(sample_interval), SAME(sampled_since), SAME(resident_count);
+	if (a->resident_count)
+		ck_assert_mem_eq(a->residents, b->residents, a->resident_count * sizeof(*a->residents));
 	EACH(command_count)
 	SAME_TEXT(command[i]);
 	EACH(note_count)
@@ -67,6 +70,7 @@ static void compare_profiles(const struct profile *a, const struct profile *b)
 		SAME(sites[i].process), SAME(sites[i].node), SAME(sites[i].kind), SAME(sites[i].allocs);
 		SAME(sites[i].alloc_bytes), SAME(sites[i].temporary), SAME(sites[i].live_bytes),
 			SAME(sites[i].live_blocks);
+		SAME(sites[i].sample_interval);
 	}
 	for (int i = 0; i < MEASURE_COUNT * KIND_COUNT; i++)
 		compare_peak(&a->peaks[i / KIND_COUNT][i % KIND_COUNT],
