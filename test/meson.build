@@ -15,3 +15,5 @@ subdir('unit/daemon')
 if get_option('fuzz')
   subdir('fuzz')
 endif
+
+executable('dump_stacks', 'tools/dump_stacks.c', dependencies: profile)

@@ -76,7 +76,7 @@ struct heap_ledger {
 
 struct heap_process {
 	uint32_t id;
-	uint32_t forks;
+	uint32_t era; /* a fork gives both sides a new one */
 	struct live_table small;
 	struct heap_ledger ledger;
 	struct extent_set large, mappings;
@@ -109,7 +109,7 @@ struct heap {
 	struct heap_ledger ledger;
 	size_t table_bytes;
 	uint64_t serials;
-	uint32_t process_ids;
+	uint32_t process_ids, eras;
 	VEC(struct heap_process *) running;
 	VEC(uint32_t) free_sites;
 
@@ -148,7 +148,7 @@ void heap_free_process(struct heap_process *process);
 /* Call it before a thread's events, and again after its process has forked. */
 static inline void heap_enter(const struct heap_process *process, struct heap_thread *thread, uint32_t serial)
 {
-	thread->tag = (serial + 389 * process->forks) % (1 << LIVE_TAG_BITS);
+	thread->tag = (serial + 389 * process->era) % (1 << LIVE_TAG_BITS);
 }
 
 /* For heap_alloc_small(). */

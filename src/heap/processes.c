@@ -60,7 +60,8 @@ struct heap_process *heap_start_process(struct heap *heap, struct heap_process *
 	extent_set_clone(&process->large, &parent->large);
 	extent_set_clone(&process->mappings, &parent->mappings);
 	process->parent = parent;
-	process->forks = ++parent->forks;
+	parent->era = ++heap->eras;
+	process->era = ++heap->eras;
 	VEC_PUSH(&parent->children, process);
 	return process;
 }

@@ -1,0 +1,71 @@
+"""Allocation counts and bytes, held to Valgrind and to arithmetic."""
+import re
+
+from harness import LIBRARY, WORKLOADS, Case
+
+
+class AgreesWithValgrind(Case):
+    def check(self, *command, **options):
+        # Two differences are switched off. Valgrind would have libc and libstdc++ free their own memory at exit,
+        # and it adds variables to the environment, which none of these programs copy.
+        log = self.execute("valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no", "--undef-value-errors=no",
+                           *command, timeout=180, **options)
+        numbers = re.search(r"in use at exit: (\S+) bytes in (\S+) blocks\n.*usage: (\S+) allocs, \S+ frees, (\S+) bytes",
+                            log.stderr)
+        expected = [int(number.replace(",", "")) for number in numbers.groups()]
+        result = self.record(*command, **options)
+        # A third: Valgrind counts no mappings.
+        report = self.json(result, "--kind", "heap", "--top", "1")
+        self.assertEqual([report["totals"][name] for name in ("live-bytes", "live-blocks", "allocs", "alloc-bytes")],
+                         expected)
+        self.assertGreater(expected[2], 10)
+        self.assertEqual(result.stdout, log.stdout)
+        self.assertTrue(report["coverage"]["complete"])
+
+    def test_sqlite_shell(self):
+        self.check("sqlite3", ":memory:", input=(WORKLOADS / "tables.sql").read_text().replace("500000", "3000"))
+
+    def test_sort(self):
+        (self.dir / "lines").write_text("".join(f"{i * 7919 % 10007} line\n" for i in range(5000)))
+        self.check("sort", "-k1,1n", "--parallel=1", "lines", env={"LC_ALL": "C.UTF-8"})
+
+    def test_cxx_program(self):
+        self.check(self.compile("containers.cpp", "-std=c++17"))
+
+
+class Operators(Case):
+    def test_each_form_counts_once_with_the_size_asked_for(self):
+        program = self.compile("containers.cpp", "-std=c++17")
+        result = self.record(program, "all")
+        self.assertEqual([self.total(result, "every_form", metric) for metric in ("allocs", "alloc-bytes", "live-blocks")],
+                         [13, 4095, 0])
+        self.assertIn("bad_alloc after 2 handler calls", result.stdout)
+
+
+class Handoff(Case):
+    def check(self, env):
+        churn = self.compile(WORKLOADS / "churn.c", "-O2")
+        result = self.record(churn, "handoff", 1000000, env=env, timeout=180)
+        # The queue holds 4,096 blocks of 64 bytes, and each thread one more.
+        self.assertLessEqual(self.total(result, "branch", "peak-bytes"), 4098 * 64)
+        self.assertEqual(self.total(result, "branch", "allocs"), 1000000)
+        self.assertEqual(self.total(result, "branch", "live-blocks"), 0)
+        self.assertEqual(self.total(result, "branch", "temporary"), 0)
+
+    def test_blocks_that_cross_threads_are_merged_in_order(self):
+        self.check({})
+
+    def test_likewise_where_the_clock_cannot_be_trusted(self):
+        self.check({"DDMEM_TEST_COUNTER_STAMPS": "1"})
+
+
+class LibraryFootprint(Case):
+    def test_it_needs_only_libc(self):
+        needed = re.findall(r"NEEDED\s+(\S+)", self.output("objdump", "-p", LIBRARY))
+        self.assertEqual([name for name in needed if not name.startswith("ld-linux")], ["libc.so.6"])
+
+    def test_it_exports_only_its_hooks(self):
+        listed = (WORKLOADS.parent / "exported_symbols.txt").read_text()
+        allowed = {word for line in listed.splitlines() if not line.startswith("#") for word in line.split()}
+        exported = {line.split()[-1] for line in self.output("nm", "-D", "--defined-only", LIBRARY).splitlines()}
+        self.assertEqual(exported, allowed)
