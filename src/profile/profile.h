@@ -90,6 +90,7 @@ struct profile_site {
 	enum memory_kind kind; /* never KIND_ALL */
 	uint64_t allocs, alloc_bytes, temporary;
 	uint64_t live_bytes, live_blocks;
+	uint64_t pinned_bytes;    /* at the same moment as the live figures; see has_pages */
 	uint64_t sample_interval; /* not 0: estimates, from blocks whose sizes lie within a factor of two */
 };
 
@@ -177,6 +178,68 @@ static inline uint64_t resident_total(const struct profile_resident *resident)
 	return total;
 }
 
+enum {
+	PROFILE_MOST_STEPS = 512,
+	PROFILE_MOST_MOMENTS = 64,
+	PROFILE_MOST_COLUMNS = 1024,
+	PROFILE_PAGE_SIZE = 4096,
+};
+
+/* One step of the timeline. Step i covers the times from i * timeline_step up to the next. */
+struct profile_point {
+	uint64_t highest[MEASURE_COUNT][KIND_COUNT]; /* at any instant of the step, so no peak is lost */
+	uint64_t resident;                           /* the highest of the kernel's readings; 0: none yet */
+};
+
+/* The tree's series comes first. Only the largest processes have one, and it may begin after their start.
+ * That of a folded process is the highest of its runs. */
+struct profile_series {
+	uint32_t process; /* PROFILE_NONE: the whole tree */
+	uint32_t first_step;
+	struct profile_point *points; /* first_step + point_count is at most PROFILE_MOST_STEPS */
+	size_t point_count;
+};
+
+/* What the callsites of running processes held at one instant. `held` serves wherever a peak does. */
+struct profile_moment {
+	struct profile_peak held;
+	uint64_t omitted_below; /* not 0: there were too many sites, and those that held less are left out */
+	uint64_t omitted_bytes; /* their sum */
+};
+
+/* A process's allocations of more than largest / 2 bytes, up to `largest`. The first class is 0 to 8. */
+struct profile_size_class {
+	uint32_t process;
+	uint64_t largest;
+	uint64_t allocs;
+};
+
+/* The threads of a process that last had this name. */
+struct profile_thread_group {
+	uint32_t process;
+	const char *name;
+	uint64_t threads; /* that allocated */
+	uint64_t allocs, alloc_bytes;
+};
+
+/* Part of a page that one callsite holds: a block, or a run of neighbours. */
+struct profile_piece {
+	uint32_t column;
+	uint32_t offset, size; /* within PROFILE_PAGE_SIZE */
+	uint32_t site;         /* PROFILE_NONE: inherited by fork */
+};
+
+/* The pages in which a process had heap blocks, at its end or now. Those wholly inside a large block are
+ * left out. Only the largest few processes have a picture. */
+struct profile_picture {
+	uint32_t process;
+	uint64_t page_count;
+	uint64_t used_bytes;   /* in all those pages */
+	uint32_t column_count; /* pages that are drawn, in order of address: all, or an even sample */
+	struct profile_piece *pieces;
+	size_t piece_count;
+};
+
 struct profile {
 	struct arena arena;
 	enum profile_state state;
@@ -210,6 +273,19 @@ struct profile {
 	struct profile_resident *residents; /* at most one for each process and moment */
 	size_t resident_count;
 	struct profile_peak peaks[MEASURE_COUNT][KIND_COUNT]; /* of the whole tree */
+
+	uint64_t timeline_step; /* not 0 if there is a series */
+	struct profile_series *series;
+	size_t series_count;
+	struct profile_moment *moments; /* in order of time, about evenly spaced; a short run has none */
+	size_t moment_count;
+	struct profile_size_class *size_classes;
+	size_t size_class_count;
+	struct profile_thread_group *thread_groups;
+	size_t thread_group_count;
+	bool has_pages;                   /* pinned_bytes and the pictures are known: nothing was sampled */
+	struct profile_picture *pictures; /* the one with the most pages first */
+	size_t picture_count;
 
 	/* Only after profile_merge(), and never in a file. */
 	size_t part_count;

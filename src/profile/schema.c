@@ -39,6 +39,13 @@ static const struct column recording_columns[] = {
 	COLUMN(30, PLAIN, sample_interval),
 	COLUMN(31, PLAIN, sampled_since),
 	COLUMN(32, PLAIN, resident_count),
+	COLUMN(50, PLAIN, timeline_step),
+	COLUMN(51, PLAIN, series_count),
+	COLUMN(52, PLAIN, moment_count),
+	COLUMN(53, PLAIN, size_class_count),
+	COLUMN(54, PLAIN, thread_group_count),
+	COLUMN(55, FLAG, has_pages),
+	COLUMN(56, PLAIN, picture_count),
 };
 TABLE(recording, 1, 1024);
 #undef ROW
@@ -116,6 +123,7 @@ static const struct column sites_columns[] = {
 	COLUMN(7, PLAIN, live_bytes),
 	COLUMN(8, PLAIN, live_blocks),
 	COLUMN(20, STEP, sample_interval),
+	COLUMN(50, PLAIN, pinned_bytes),
 };
 TABLE(sites, 7, 56);
 #undef ROW
@@ -173,6 +181,79 @@ static const struct column holdings_columns[] = {
 };
 TABLE(holdings, 11, 32);
 #undef ROW
+
+#define ROW struct profile_series
+static const struct column series_columns[] = {
+	COLUMN(1, PLAIN, process),
+	COLUMN(2, PLAIN, first_step),
+	COLUMN(3, PLAIN, point_count),
+};
+TABLE(series, 50, 24);
+#undef ROW
+
+#define ROW struct profile_point
+static const struct column points_columns[] = {
+	COLUMN(1, STEP, highest[MEASURE_ASKED][KIND_MAPPED]),
+	COLUMN(2, BESIDE, highest[MEASURE_TOUCHED][KIND_MAPPED]),
+	COLUMN(3, STEP, highest[MEASURE_ASKED][KIND_HEAP]),
+	COLUMN(4, BESIDE, highest[MEASURE_ASKED][KIND_ALL]),
+	COLUMN(5, BESIDE, highest[MEASURE_TOUCHED][KIND_ALL]),
+	COLUMN(6, BESIDE, highest[MEASURE_TOUCHED][KIND_HEAP]),
+	COLUMN(7, STEP, resident),
+};
+TABLE(points, 51, 56);
+#undef ROW
+
+#define ROW struct profile_moment
+static const struct column moments_columns[] = {
+	COLUMN(1, STEP, held.time),
+	COLUMN(2, PLAIN, held.holding_count),
+	COLUMN(3, PLAIN, omitted_below),
+	COLUMN(4, PLAIN, omitted_bytes),
+};
+TABLE(moments, 52, 40);
+#undef ROW
+
+#define ROW struct profile_size_class
+static const struct column size_classes_columns[] = {
+	COLUMN(1, STEP, process),
+	COLUMN(2, PLAIN, largest),
+	COLUMN(3, PLAIN, allocs),
+};
+TABLE(size_classes, 53, 24);
+#undef ROW
+
+#define ROW struct profile_thread_group
+static const struct column thread_groups_columns[] = {
+	COLUMN(1, STEP, process),
+	COLUMN(2, TEXT, name),
+	COLUMN(3, PLAIN, threads),
+	COLUMN(4, PLAIN, allocs),
+	COLUMN(5, PLAIN, alloc_bytes),
+};
+TABLE(thread_groups, 54, 40);
+#undef ROW
+
+#define ROW struct profile_picture
+static const struct column pictures_columns[] = {
+	COLUMN(1, PLAIN, process),
+	COLUMN(2, PLAIN, page_count),
+	COLUMN(3, PLAIN, used_bytes),
+	COLUMN(4, PLAIN, column_count),
+	COLUMN(5, PLAIN, piece_count),
+};
+TABLE(pictures, 55, 48);
+#undef ROW
+
+#define ROW struct profile_piece
+static const struct column pieces_columns[] = {
+	COLUMN(1, STEP, column),
+	COLUMN(2, STEP, offset),
+	COLUMN(3, PLAIN, size),
+	COLUMN(4, PLAIN, site),
+};
+TABLE(pieces, 56, 16);
+#undef ROW
 /* clang-format on */
 
 struct walk {
@@ -211,6 +292,24 @@ static void visit_holdings(struct walk *walk, struct profile_peak set[MEASURE_CO
 			            set[measure][kind].holding_count);
 }
 
+static void visit_timeline(struct walk *walk, struct profile *profile)
+{
+	VISIT_ARRAY(walk, series, profile->series, profile->series_count);
+	for (size_t i = 0; !walk->ended && i < profile->series_count; i++)
+		VISIT_ARRAY(walk, points, profile->series[i].points, profile->series[i].point_count);
+	VISIT_ARRAY(walk, moments, profile->moments, profile->moment_count);
+	for (size_t i = 0; !walk->ended && i < profile->moment_count; i++)
+		VISIT_ARRAY(walk, holdings, profile->moments[i].held.holdings,
+		            profile->moments[i].held.holding_count);
+}
+
+static void visit_pictures(struct walk *walk, struct profile *profile)
+{
+	VISIT_ARRAY(walk, pictures, profile->pictures, profile->picture_count);
+	for (size_t i = 0; !walk->ended && i < profile->picture_count; i++)
+		VISIT_ARRAY(walk, pieces, profile->pictures[i].pieces, profile->pictures[i].piece_count);
+}
+
 bool schema_walk(struct profile *profile, schema_visit *visit, void *context)
 {
 	struct walk walk = { visit, context, false };
@@ -238,6 +337,10 @@ bool schema_walk(struct profile *profile, schema_visit *visit, void *context)
 		visit_holdings(&walk, profile->processes[i].peaks);
 
 	VISIT_ARRAY(&walk, residents, profile->residents, profile->resident_count);
+	visit_timeline(&walk, profile);
+	VISIT_ARRAY(&walk, size_classes, profile->size_classes, profile->size_class_count);
+	VISIT_ARRAY(&walk, thread_groups, profile->thread_groups, profile->thread_group_count);
+	visit_pictures(&walk, profile);
 
 	/* A new table goes here, where an older reader passes over it. */
 	return !walk.ended;

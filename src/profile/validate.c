@@ -1,4 +1,5 @@
 /* What reports may assume of a profile that was read from a file. */
+#include "base/macros.h"
 #include "profile/schema.h"
 
 static const char *find_peak_fault(const struct profile *profile,
@@ -59,6 +60,61 @@ static const char *find_resident_fault(const struct profile *profile)
 	return NULL;
 }
 
+static const char *find_timeline_fault(const struct profile *profile)
+{
+	if (profile->series_count && (!profile->timeline_step || profile->series->process != PROFILE_NONE))
+		return "the timeline has no step, or does not begin with the whole tree";
+	for (size_t i = 0; i < profile->series_count; i++) {
+		const struct profile_series *series = &profile->series[i];
+
+		if (i && series->process >= profile->process_count)
+			return "the timeline names a process that does not exist";
+		if ((uint64_t)series->first_step + series->point_count > PROFILE_MOST_STEPS)
+			return "the timeline has too many steps";
+	}
+	if (profile->moment_count > PROFILE_MOST_MOMENTS)
+		return "the timeline has too many moments";
+	for (size_t i = 0; i < profile->moment_count; i++) {
+		const struct profile_peak *held = &profile->moments[i].held;
+
+		if (i && held->time < profile->moments[i - 1].held.time)
+			return "the timeline's moments are out of order";
+		for (size_t j = 0; j < held->holding_count; j++)
+			if (held->holdings[j].site >= profile->site_count)
+				return "the timeline names a callsite that does not exist";
+	}
+	return NULL;
+}
+
+static const char *find_tally_fault(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->size_class_count; i++)
+		if (profile->size_classes[i].process >= profile->process_count)
+			return "a class of sizes names a process that does not exist";
+	for (size_t i = 0; i < profile->thread_group_count; i++)
+		if (profile->thread_groups[i].process >= profile->process_count)
+			return "a thread names a process that does not exist";
+	return NULL;
+}
+
+static const char *find_picture_fault(const struct profile *profile, const struct profile_picture *picture)
+{
+	if (picture->process >= profile->process_count)
+		return "a picture names a process that does not exist";
+	if (!picture->column_count || picture->column_count > MIN(picture->page_count, PROFILE_MOST_COLUMNS))
+		return "a picture has an impossible width";
+	for (size_t i = 0; i < picture->piece_count; i++) {
+		const struct profile_piece *piece = &picture->pieces[i];
+
+		if (piece->column >= picture->column_count ||
+		    (uint64_t)piece->offset + piece->size > PROFILE_PAGE_SIZE)
+			return "a block lies outside its picture";
+		if (piece->site != PROFILE_NONE && piece->site >= profile->site_count)
+			return "a picture names a callsite that does not exist";
+	}
+	return NULL;
+}
+
 const char *profile_find_fault(const struct profile *profile)
 {
 	if ((unsigned)profile->state > PROFILE_CHECKPOINT || (unsigned)profile->command_end > END_UNKNOWN)
@@ -71,6 +127,12 @@ const char *profile_find_fault(const struct profile *profile)
 		fault = find_resident_fault(profile);
 	if (!fault)
 		fault = find_peak_fault(profile, profile->peaks);
+	if (!fault)
+		fault = find_timeline_fault(profile);
+	if (!fault)
+		fault = find_tally_fault(profile);
+	for (size_t i = 0; !fault && i < profile->picture_count; i++)
+		fault = find_picture_fault(profile, &profile->pictures[i]);
 	for (size_t i = 0; !fault && i < profile->process_count; i++) {
 		const struct profile_process *process = &profile->processes[i];
 

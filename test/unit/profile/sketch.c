@@ -237,6 +237,71 @@ static void add_random_residents(struct profile *profile, uint64_t *state, size_
 	}
 }
 
+static void add_random_timeline(struct profile *profile, uint64_t *state)
+{
+	profile->timeline_step = any_number(state) | 1;
+	for (uint32_t left = below(state, 4); left; left--) {
+		struct profile_series series = { .process = PROFILE_NONE, .first_step = below(state, 100) };
+
+		if (profile->series_count)
+			series.process = below(state, profile->process_count);
+		for (uint32_t points = below(state, 100); points; points--) {
+			struct profile_point point = { .resident = any_number(state) };
+
+			for (int i = 0; i < MEASURE_COUNT * KIND_COUNT; i++)
+				point.highest[i / KIND_COUNT][i % KIND_COUNT] = any_number(state);
+			APPEND(profile, series.points, series.point_count, point);
+		}
+		APPEND(profile, profile->series, profile->series_count, series);
+	}
+	for (uint64_t left = below(state, 20), time = 0; left; left--) {
+		struct profile_moment moment = { .held = profile->peaks[left % MEASURE_COUNT][KIND_ALL] };
+
+		moment.held.time = time += any_number(state) >> 8;
+		moment.omitted_below = any_number(state);
+		moment.omitted_bytes = any_number(state);
+		APPEND(profile, profile->moments, profile->moment_count, moment);
+	}
+}
+
+static void add_random_tallies(struct profile *profile, uint64_t *state)
+{
+	for (uint32_t left = below(state, 8); left; left--) {
+		struct profile_size_class sizes = { .process = below(state, profile->process_count) };
+		struct profile_thread_group group = { .process = below(state, profile->process_count) };
+
+		sizes.largest = any_number(state);
+		sizes.allocs = any_number(state);
+		group.name = any_text(profile, state);
+		group.threads = any_number(state);
+		group.allocs = any_number(state);
+		group.alloc_bytes = any_number(state);
+		APPEND(profile, profile->size_classes, profile->size_class_count, sizes);
+		APPEND(profile, profile->thread_groups, profile->thread_group_count, group);
+	}
+}
+
+static void add_random_pictures(struct profile *profile, uint64_t *state)
+{
+	profile->has_pages = below(state, 2);
+	for (uint32_t left = below(state, 3); left; left--) {
+		struct profile_picture picture = { .process = below(state, profile->process_count) };
+
+		picture.column_count = 1 + below(state, PROFILE_MOST_COLUMNS);
+		picture.page_count = any_number(state) | PROFILE_MOST_COLUMNS;
+		picture.used_bytes = any_number(state);
+		for (uint32_t pieces = below(state, 50); pieces; pieces--) {
+			struct profile_piece piece = { .column = below(state, picture.column_count) };
+
+			piece.offset = below(state, PROFILE_PAGE_SIZE);
+			piece.size = below(state, PROFILE_PAGE_SIZE - piece.offset + 1);
+			piece.site = below(state, 4) ? below(state, profile->site_count) : PROFILE_NONE;
+			APPEND(profile, picture.pieces, picture.piece_count, piece);
+		}
+		APPEND(profile, profile->pictures, profile->picture_count, picture);
+	}
+}
+
 struct profile *sketch_random(uint64_t seed, size_t size)
 {
 	struct profile *profile = sketch_new();
@@ -263,6 +328,7 @@ struct profile *sketch_random(uint64_t seed, size_t size)
 		site.live_bytes = any_number(state);
 		site.live_blocks = any_number(state);
 		site.sample_interval = any_number(state);
+		site.pinned_bytes = any_number(state);
 		APPEND(profile, profile->sites, profile->site_count, site);
 	}
 	for (size_t i = 0; i < size; i++)
@@ -271,6 +337,9 @@ struct profile *sketch_random(uint64_t seed, size_t size)
 	add_random_residents(profile, state, size);
 	profile->sample_interval = any_number(state);
 	profile->sampled_since = any_number(state);
+	add_random_timeline(profile, state);
+	add_random_tallies(profile, state);
+	add_random_pictures(profile, state);
 	return profile;
 }
 

@@ -50,6 +50,44 @@ static void compare_stacks(const struct profile *a, const struct profile *b)
 	SAME(nodes[i].parent), SAME(nodes[i].location);
 }
 
+static void compare_series(const struct profile_series *a, const struct profile_series *b)
+{
+	SAME(process), SAME(first_step), SAME(point_count);
+	if (a->point_count)
+		ck_assert_mem_eq(a->points, b->points, a->point_count * sizeof(*a->points));
+}
+
+static void compare_picture(const struct profile_picture *a, const struct profile_picture *b)
+{
+	SAME(process), SAME(page_count), SAME(used_bytes), SAME(column_count), SAME(piece_count);
+	if (a->piece_count)
+		ck_assert_mem_eq(a->pieces, b->pieces, a->piece_count * sizeof(*a->pieces));
+}
+
+static void compare_timelines_and_pages(const struct profile *a, const struct profile *b)
+{
+	SAME(timeline_step), SAME(has_pages);
+	EACH(series_count)
+	compare_series(&a->series[i], &b->series[i]);
+	EACH(moment_count)
+	{
+		SAME(moments[i].omitted_below), SAME(moments[i].omitted_bytes);
+		compare_peak(&a->moments[i].held, &b->moments[i].held);
+	}
+	EACH(size_class_count)
+	SAME(size_classes[i].process), SAME(size_classes[i].largest), SAME(size_classes[i].allocs);
+	EACH(thread_group_count)
+	{
+		SAME(thread_groups[i].process), SAME_TEXT(thread_groups[i].name);
+		SAME(thread_groups[i].threads), SAME(thread_groups[i].allocs);
+		SAME(thread_groups[i].alloc_bytes);
+	}
+	EACH(site_count)
+	SAME(sites[i].pinned_bytes);
+	EACH(picture_count)
+	compare_picture(&a->pictures[i], &b->pictures[i]);
+}
+
 static void compare_profiles(const struct profile *a, const struct profile *b)
 {
 	SAME(state), SAME_TEXT(host), SAME(start_epoch_time), SAME(duration);
@@ -76,6 +114,7 @@ static void compare_profiles(const struct profile *a, const struct profile *b)
 		compare_peak(&a->peaks[i / KIND_COUNT][i % KIND_COUNT],
 		             &b->peaks[i / KIND_COUNT][i % KIND_COUNT]);
 	compare_stacks(a, b);
+	compare_timelines_and_pages(a, b);
 }
 
 static void expect_round_trip(const struct profile *profile)
