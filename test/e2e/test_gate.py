@@ -65,6 +65,20 @@ class Diff(Gate):
         diff = json.loads(self.output(DDMEM, "diff", *self.pair("-g0"), "--format", "json"))
         self.assertEqual([(site["old"], site["new"]) for site in diff["callsites"]], [(1000000, 2000000)])
 
+    def test_two_snapshots_show_what_grows(self):
+        socket = self.dir / "socket"
+        server = self.start(DDMEM, "--socket", socket, "-o", "final.ddmem", self.compile("growing_server.c"))
+        for name, requests in (("early", 2), ("late", 3)):
+            for _ in range(requests):
+                print(file=server.stdin, flush=True)
+                self.assertEqual(server.stdout.readline(), "served\n")
+            self.output(DDMEM, "snapshot", "--socket", socket, "-o", name)
+        server.communicate(timeout=60)
+        diff = json.loads(self.output(DDMEM, "diff", "early", "late", "--format", "json"))
+        self.assertEqual(diff["metric"], "live-bytes")
+        self.assertEqual([(site["stack"][0]["function"], site["old"], site["new"])
+                          for site in diff["callsites"]], [("remember", 2000, 5000)])
+
     def test_growth_is_red_and_shrinking_is_blue(self):
         old, new = self.pair()
         for profiles, strongest in (((old, new), 0), ((new, old), 2)):

@@ -2,7 +2,8 @@
 
 enum {
 	BRANCHES_SHOWN = 3,
-	FRAMES_SHOWN = 6, /* in one row, unless it is a whole stack */
+	FRAMES_SHOWN = 5,        /* in one row, unless it is a whole stack */
+	BRANCH_FRAMES_SHOWN = 2, /* a branch begins with the frame that sets it apart */
 };
 
 /* A changed callsite, on its way out through its callers. */
@@ -110,7 +111,7 @@ static party_list add_row(struct changes *changes, const struct joint_tree *tree
 		VEC_FREE(&callers);
 		if (!party.first->frame)
 			break;
-		if (query.by_stack || row.frame_count < FRAMES_SHOWN)
+		if (query.by_stack || row.frame_count < (is_branch ? BRANCH_FRAMES_SHOWN : FRAMES_SHOWN))
 			add_frame(&row, tree, party.first->frame);
 	}
 	VEC_PUSH(&changes->rows, row);

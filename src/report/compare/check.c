@@ -1,5 +1,6 @@
 #include "report/compare/check.h"
 
+#include "base/text_table.h"
 #include "report/compare/programs.h"
 
 static void add_finding(struct check *check, struct finding finding)
@@ -95,6 +96,24 @@ static void find_blame(struct check *check, struct finding *finding, const struc
 	finding->blame = changes_of(&tree, (struct change_query){ .top = check->top, .only_growth = true });
 }
 
+/* Whether several processes of one program share the peak, as those of a parallel job do. */
+static bool peak_is_shared(const struct selection *selection, enum metric metric)
+{
+	const struct profile_process *processes = selection->profile->processes;
+	CLEANUP(text_table_free) struct text_table names = { 0 };
+	CLEANUP(index_map_free) struct index_map holders = { 0 };
+
+	for (struct samples at = samples_of(selection, metric); at.peak && samples_next(&at);) {
+		uint32_t name = text_table_intern(&names, processes[at.site->process].name);
+		uint32_t holder = index_map_get(&holders, name);
+
+		if (holder && holder != at.site->process + 1)
+			return true;
+		index_map_put(&holders, name, at.site->process + 1);
+	}
+	return false;
+}
+
 static bool has_metric(const struct profile *profile, enum metric metric)
 {
 	return profile && !metric_unavailable(profile, metric);
@@ -121,6 +140,10 @@ static void judge(struct check *check, const struct budget *budget, const char *
 	finding.sentence = describe(&finding, old);
 	if (finding.outcome == OUTCOME_BROKEN)
 		find_blame(check, &finding, old, new);
+	if (finding.outcome == OUTCOME_BROKEN && peak_is_shared(new, budget->metric))
+		caveats_add(&check->caveats, false,
+		            "the tree's peak depends on which processes overlapped; for a parallel job, "
+		            "--each-program is steadier");
 	add_finding(check, finding);
 }
 

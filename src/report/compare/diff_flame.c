@@ -173,13 +173,14 @@ void diff_svg(FILE *out, const struct diff *diff)
 	                  "Click a frame to zoom, and 'all' to go back.",
 	                  diff->paths[OLD], diff->paths[NEW]);
 	size_t row = 1, rows_of_text = 8 + diff->caveats.list.count;
+	size_t height = (rows_of_text + graph_rows(&changes) + graph_rows(&whole)) * ROW_HEIGHT;
 
 	fprintf(out,
-	        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\">\n"
+	        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" viewBox=\"0 0 %d %zu\">\n"
 	        "<style>text{font:12px sans-serif;fill:#111}.heading{font-weight:bold;font-size:15px}"
 	        ".box{cursor:pointer}.box text{font:11.5px monospace}.box rect{stroke:#fff;stroke-width:.5}"
 	        ".box:hover rect{stroke:#111}</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-	        PAGE_WIDTH, (rows_of_text + graph_rows(&changes) + graph_rows(&whole)) * ROW_HEIGHT);
+	        PAGE_WIDTH, height, PAGE_WIDTH, height);
 	print_line(out, &row, "heading", headline);
 	print_line(out, &row, "note", legend);
 	VEC_FOREACH(caveat, &diff->caveats.list)
@@ -193,7 +194,7 @@ void diff_svg(FILE *out, const struct diff *diff)
 void diff_html(FILE *out, const struct diff *diff)
 {
 	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>ddmem diff</title>\n"
-	      "<body style=\"margin:0 auto;max-width:1600px\">\n",
+	      "<style>svg{width:100%;height:auto}</style>\n<body style=\"margin:0 auto;max-width:1600px\">\n",
 	      out);
 	diff_svg(out, diff);
 	fputs("</body>\n</html>\n", out);

@@ -53,6 +53,7 @@ START_TEST(each_scope_has_its_own_value)
 {
 	expect(NULL, job(100), "peak-bytes=900", "k", "900 B is within");
 	expect(NULL, job(100), "peak-bytes=899", "b", "800 B  parse work.c:9");
+	expect(NULL, job(100), "peak-bytes=899", "b", "--each-program is steadier");
 	expect(NULL, job(100), "peak-bytes=500 process=cc", "k", "500 B is within");
 	expect(NULL, job(100), "alloc-bytes=500 process=cc", "b", "800 B is 300 B over");
 	expect(NULL, job(100), "peak-bytes=99 function=link", "b", "100 B is 1 B over");
