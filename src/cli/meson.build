@@ -10,6 +10,7 @@ cli_sources = files(
   'main.c',
   'options.c',
   'outputs.c',
+  'pusher.c',
   'recording_options.c',
   'remote.c',
   'report.c',
@@ -18,4 +19,4 @@ cli_sources = files(
   'snapshot.c',
   'stop.c',
 )
-cli_dependencies = [base, profile, report, compare, symbols, daemon]
+cli_dependencies = [base, profile, report, compare, symbols, daemon, push]

@@ -8,6 +8,7 @@
 #include "report/safe_text.h"
 
 #define LEAST_MEMORY (16 << 20)
+#define DEFAULT_PUSH_EVERY (15 * UINT64_C(1000000000))
 
 static bool set_output(struct recording_options *options, const char *text)
 {
@@ -93,6 +94,23 @@ static bool add_allowed_user(struct recording_options *options, const char *text
 	VEC_PUSH(&options->allowed_users, (uid_t)id);
 	options->daemon.allowed_users = options->allowed_users.items;
 	options->daemon.allowed_user_count = options->allowed_users.count;
+	return true;
+}
+
+static bool set_push(struct recording_options *options, const char *text)
+{
+	options->push_url = text;
+	return *text;
+}
+
+static bool set_push_every(struct recording_options *options, const char *text)
+{
+	return parse_time(text, &options->push_every);
+}
+
+static bool add_label(struct recording_options *options, const char *text)
+{
+	VEC_PUSH(&options->labels, text);
 	return true;
 }
 
@@ -188,6 +206,22 @@ static const struct setting {
 	                        add_allowed_user,
 	                        "a user's name or number",
 	                        "none" },
+	/* Not in --show-config: a URL may hold a password. */
+	[RECORD_PUSH] = { { "push", 0, "URL", "serve only: send pprof to this Pyroscope server" },
+	                  NULL,
+	                  set_push,
+	                  "a URL",
+	                  NULL },
+	[RECORD_PUSH_EVERY] = { { "push-every", 0, "TIME", "How often to push (default: 15s)" },
+	                        NULL,
+	                        set_push_every,
+	                        TIME_EXAMPLES,
+	                        NULL },
+	[RECORD_LABEL] = { { "label", 0, "KEY=VALUE", "A label for what is pushed; may be repeated" },
+	                   NULL,
+	                   add_label,
+	                   "",
+	                   NULL },
 	[RECORD_WAIT] = { { "wait", 0, NULL, "Also wait for the processes that outlive COMMAND" },
 	                  NULL,
 	                  set_wait,
@@ -210,6 +244,7 @@ static void set_defaults(struct recording_options *options)
 		            .snapshots_kept = 10,
 		            .processes_kept = 10000 },
 		.startup_wait_ms = DEFAULT_STARTUP_WAIT_MS,
+		.push_every = DEFAULT_PUSH_EVERY,
 	};
 }
 
@@ -280,6 +315,7 @@ void recording_options_read_leniently(struct recording_options *options)
 void recording_options_drop(struct recording_options *options)
 {
 	VEC_FREE(&options->allowed_users);
+	VEC_FREE(&options->labels);
 }
 
 void recording_options_show(const struct recording_options *options)

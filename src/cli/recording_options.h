@@ -19,6 +19,9 @@ enum recording_option {
 	RECORD_SNAPSHOT_KEEP,
 	RECORD_KEEP_PROCESSES,
 	RECORD_ALLOW_USER,
+	RECORD_PUSH,
+	RECORD_PUSH_EVERY,
+	RECORD_LABEL,
 	RECORD_WAIT,
 	RECORD_QUIET,
 	RECORD_SHOW_CONFIG,
@@ -37,6 +40,9 @@ struct recording_options {
 	uint64_t startup_wait_ms;
 	bool waits, is_quiet, shows_config;
 	VEC(uid_t) allowed_users;
+	const char *push_url; /* or NULL */
+	uint64_t push_every;  /* nanoseconds */
+	VEC(const char *) labels;
 	struct {
 		enum setting_source source;
 		const char *text;

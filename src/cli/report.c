@@ -92,7 +92,8 @@ struct request {
 	char *found_path;
 	const char *const *paths;
 	size_t path_count;
-	VEC(struct profile *) profiles; /* one for each path, and then the merged one */
+	VEC(struct profile *) parts; /* one for each path */
+	struct profile *merged;
 };
 
 static void request_drop(struct request *request)
@@ -101,9 +102,10 @@ static void request_drop(struct request *request)
 	free(request->ignore);
 	free(request->alloc_fn);
 	free(request->found_path);
-	VEC_FOREACH(profile, &request->profiles)
-		profile_free(*profile);
-	VEC_FREE(&request->profiles);
+	profile_free(request->merged);
+	VEC_FOREACH(part, &request->parts)
+		profile_free(*part);
+	VEC_FREE(&request->parts);
 }
 
 /* A pattern given again is an alternative. */
@@ -331,35 +333,39 @@ static void print_warnings(const struct selection *selection)
 		         coverage.unprofiled ? "some processes were not profiled; " : "", sentence);
 }
 
-static int load_profiles(struct request *request, struct failure *failure)
+/* The request owns the result. NULL on failure. */
+static const struct profile *load_profiles(struct request *request, struct failure *failure)
 {
+	struct profile *part = NULL;
+
 	if (!request->path_count) {
 		if (find_newest_profile(&request->found_path, failure))
-			return -1;
+			return NULL;
 		request->paths = (const char *const *)&request->found_path;
 		request->path_count = 1;
 	}
-
-	size_t count = request->path_count;
-	VEC_EXTEND(&request->profiles, count + (count > 1));
-	struct profile **profiles = request->profiles.items;
-	for (size_t i = 0; i < count; i++)
-		if (profile_load(&profiles[i], request->paths[i], failure))
-			return -1;
-	if (count > 1)
-		return profile_merge(&profiles[count], profiles, request->paths, count, failure);
-	request->view.path = request->paths[0];
-	return 0;
+	for (size_t i = 0; i < request->path_count; i++) {
+		if (profile_load(&part, request->paths[i], failure))
+			return NULL;
+		VEC_PUSH(&request->parts, part);
+	}
+	if (request->path_count == 1) {
+		request->view.path = request->paths[0];
+		return part;
+	}
+	profile_merge(&request->merged, request->parts.items, request->paths, request->path_count, failure);
+	return request->merged;
 }
 
 static int run_request(struct request *request, struct failure *failure)
 {
 	CLEANUP(selection_drop) struct selection *selection = NULL;
+	const struct profile *profile =
+		settle_format(request, failure) ? NULL : load_profiles(request, failure);
 
-	if (settle_format(request, failure) || load_profiles(request, failure))
+	if (!profile)
 		return -1;
 
-	const struct profile *profile = request->profiles.items[request->profiles.count - 1];
 	const char *why_not = metric_unavailable(profile, request->view.metric);
 	if (why_not)
 		return fail(failure, "%s is unavailable in %s: %s", metrics[request->view.metric].name,

@@ -281,6 +281,10 @@ int command_run(int argc, char **argv)
 
 	if (outcome != OPTIONS_READ)
 		return outcome == OPTIONS_HELPED ? EXIT_FINE : EXIT_CANNOT_START;
+	if (run.options.push_url || run.options.labels.count || run.options.given[RECORD_PUSH_EVERY].source) {
+		complain("--push, --push-every and --label are for `ddmem serve`");
+		return EXIT_CANNOT_START;
+	}
 	if (run.options.shows_config) {
 		recording_options_show(&run.options);
 		if (!run.options.operands[0])

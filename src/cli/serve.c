@@ -7,6 +7,7 @@
 #include "cli/background.h"
 #include "cli/commands.h"
 #include "cli/library_path.h"
+#include "cli/pusher.h"
 #include "cli/recording_options.h"
 #include "daemon/listener.h"
 
@@ -102,8 +103,13 @@ int command_serve(int argc, char **argv)
 	fill_standard_descriptors();
 	daemon_hold_signals();
 
+	CLEANUP(pusher_finish) struct pusher pusher = { 0 };
 	bool is_ready = recording_options_check_output(&options, "serve", &failure) == 0 &&
 	                start_listening(&options, &failure) == 0;
+	if (is_ready && pusher_start(&pusher, &options, &failure) != 0) {
+		listener_unlink(options.socket);
+		is_ready = false;
+	}
 	if (is_ready && !options.is_quiet)
 		say_how_to_connect(&options);
 	if (is_ready && daemon_run(&options.daemon, &failure) == 0)

@@ -25,8 +25,9 @@ struct daemon_config {
 	uint32_t linger_ms;   /* ... and nobody else has come for this long */
 	bool prints_summary;  /* on stderr, at the end */
 
-	const char *output;   /* NULL: named after the first program */
-	bool has_checkpoints; /* not for a pipe or a device, where they would pile up */
+	const char *output;      /* NULL: named after the first program */
+	bool has_checkpoints;    /* not for a pipe or a device, where they would pile up */
+	const int *last_profile; /* a file that gets a copy of the final profile; or NULL */
 	bool follows_execs;
 	uint64_t sample_interval;
 	bool is_seeded;

@@ -286,6 +286,12 @@ static void save_last(struct worker *worker)
 		terminal.summary_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 		VEC_PUSH(&worker->last_job.recipients, terminal);
 	}
+	if (worker->config->last_profile)
+		VEC_PUSH(&worker->last_job.recipients,
+		         (struct recipient){
+				 .reply_fd = -1,
+				 .summary_fd = -1,
+				 .profile_fd = fcntl(*worker->config->last_profile, F_DUPFD_CLOEXEC, 0) });
 	saving_submit(&worker->saving, PROFILE_FINAL, !worker->is_abandoned, worker->last_job);
 	worker->result = saving_stop(&worker->saving, &worker->failure);
 }

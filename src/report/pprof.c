@@ -99,6 +99,9 @@ static uint64_t function_id(struct writer *writer, const struct place *place)
 
 	uint64_t key = (uint64_t)function.full_name << 32 | (uint64_t)function.file;
 	function.id = index_map_get(&writer->functions, key);
+	/* pprof takes two equal names for one that is yet to be demangled, and would cut "<module>". */
+	if (function.full_name == function.name)
+		function.full_name = 0;
 	if (!function.id) {
 		function.id = writer->functions.count + 1;
 		index_map_put(&writer->functions, key, (uint32_t)function.id);

@@ -1,0 +1,77 @@
+"""Drives a real Chromium through a report."""
+import json
+import os
+import shutil
+
+from selenium import webdriver  # type: ignore
+from selenium.webdriver.chrome.service import Service  # type: ignore
+from selenium.webdriver.support.ui import Select, WebDriverWait  # type: ignore
+
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1280,900"]
+
+
+def find_program(name):
+    path = shutil.which(name)
+    if not path:
+        raise FileNotFoundError(f"these tests need {name} on PATH")
+    return path
+
+
+class Browser:
+    def __init__(self):
+        options = webdriver.ChromeOptions()
+        options.binary_location = find_program("chromium")
+        for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        self.driver = webdriver.Chrome(service=Service(find_program("chromedriver")), options=options)
+
+    def settle(self):
+        """Waits until the page shows what its URL says."""
+        drawn = "return document.getElementById('view').dataset.drawn === location.hash"
+        WebDriverWait(self.driver, 30, 0.02).until(lambda driver: driver.execute_script(drawn))
+
+    def open(self, path, fragment=""):
+        self.driver.get("about:blank")
+        self.driver.get(f"{path.as_uri()}#{fragment}")
+        self.settle()
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def click(self, target):
+        (self.find(target) if isinstance(target, str) else target).click()
+        self.settle()
+
+    def press(self, *keys):
+        for key in keys:
+            self.driver.switch_to.active_element.send_keys(key)
+            self.settle()
+
+    def choose(self, selector, text):
+        """Picks the one option that contains the text."""
+        labels = self.texts(f"{selector} option")
+        [index] = [index for index, label in enumerate(labels) if text in label]
+        Select(self.find(selector)).select_by_index(index)
+        self.settle()
+
+    def each(self, selector, expression):
+        """Evaluates JavaScript for each element `e` that the selector finds."""
+        return self.driver.execute_script(
+            f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})", selector)
+
+    def texts(self, selector):
+        return self.each(selector, "e.textContent")
+
+    def values(self, selector):
+        return self.each(f"{selector} data", "Number(e.value)")
+
+    def complaints(self):
+        """Console messages and requests beyond the file itself, since the last call."""
+        events = [json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance")]
+        urls = [event["params"]["request"]["url"] for event in events
+                if event["method"] == "Network.requestWillBeSent"]
+        return ([entry["message"] for entry in self.driver.get_log("browser")] +
+                [url for url in urls if not url.startswith(("data:", "chrome:")) and
+                 not (url.startswith("file:") and url.endswith(".html"))])
