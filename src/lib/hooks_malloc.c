@@ -9,9 +9,17 @@
 #define ALLOCATE(size, call)                                                                                 \
 	(sampler_skips(size) ? (call) : (allocator_prepare(), record_alloc((call), (size), CALLER())))
 
+/* Apart, so that a call that is not sampled sets up no frame. If the compiler makes no jump of the call to
+ * this, the stack begins with our malloc, which the daemon hides. */
+static __attribute__((noinline)) void *malloc_recorded(size_t size)
+{
+	allocator_prepare();
+	return record_alloc(allocator.call.malloc(size), size, CALLER());
+}
+
 EXPORTED void *malloc(size_t size)
 {
-	return ALLOCATE(size, allocator.call.malloc(size));
+	return sampler_skips(size) ? allocator.call.malloc(size) : malloc_recorded(size);
 }
 
 /* If the product overflows, the allocator fails and nothing is recorded. */

@@ -31,7 +31,7 @@ if not cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include
   error('ddmem needs glibc 2.35 or later')
 endif
 
-library_arguments = [
+library_arguments = cc.get_supported_arguments('-fno-reorder-blocks-and-partition', '-mprfchw') + [
   '-DBINDIR_FROM_LIBDIR="@0@"'.format(bindir_from_libdir),
   '-fasynchronous-unwind-tables',
   '-fno-plt',

@@ -49,6 +49,7 @@ static ALWAYS_INLINE bool put_small_block(struct writer *writer, enum wire_kind 
 	uint64_t *record = writer_begin(writer);
 	record[0] = wire_word(kind, address);
 	record[1] = (uint64_t)size << 32 | slot;
+	__builtin_prefetch(record + 64, 1); /* the worker read that line last, so it is in another core */
 	writer_publish(writer, record + 2);
 	writer_count_allocation(writer);
 	return true;
