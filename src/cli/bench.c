@@ -80,12 +80,13 @@ static const char **scenario_field(struct scenario *scenario, int id)
 	return id == FLAG_SCENARIO ? &scenario->name : &scenario->commands[id == FLAG_BASELINE ? OLD : NEW];
 }
 
-/* A flag that the last scenario has already begins the next. */
+/* A flag begins the next scenario if the last has it already, or has both its commands. */
 static void add_to_scenario(struct bench *bench, int id, const char *value)
 {
 	size_t count = bench->scenarios.count;
+	struct scenario *last = count ? &bench->scenarios.items[count - 1] : NULL;
 
-	if (!count || *scenario_field(&bench->scenarios.items[count - 1], id))
+	if (!last || *scenario_field(last, id) || (last->commands[OLD] && last->commands[NEW]))
 		VEC_EXTEND(&bench->scenarios, ++count);
 	*scenario_field(&bench->scenarios.items[count - 1], id) = value;
 }
@@ -183,7 +184,9 @@ static int run_request(struct request *request, struct failure *failure)
 		return fail(failure, "bench needs --baseline CMD and --candidate CMD");
 	VEC_FOREACH(scenario, &bench->scenarios) {
 		if (!scenario->commands[OLD] || !scenario->commands[NEW])
-			return fail(failure, "scenario %td has no %s", scenario - bench->scenarios.items + 1,
+			return fail(failure,
+			            "scenario %td has no %s; --scenario NAME goes before its commands",
+			            scenario - bench->scenarios.items + 1,
 			            scenario->commands[OLD] ? "--candidate" : "--baseline");
 		if (!scenario->name)
 			scenario->name = scenario->commands[NEW];

@@ -130,6 +130,15 @@ class Check(Gate):
         self.assertIsInstance(self.cases("check.xml")[-1].result[0], Error)
         self.assertIn("incomplete", self.output(DDMEM, *flags, "--allow-incomplete"))
 
+    def test_sampled_figures_are_called_estimates(self):
+        program = self.build("old", SOURCE)
+        exact, sampled = (self.record(program, flags=flags).profile for flags in ([], ["--sample", "64K"]))
+        for form in ("text", "markdown", "json"):
+            for old, new, expected in ((exact, exact, 0), (exact, sampled, 1), (sampled, exact, 1)):
+                for command in (["diff", old, new], ["check", new, "--baseline", old, "--max", "allocs=+9"]):
+                    shown = self.output(DDMEM, *command, "--format", form)
+                    self.assertEqual(shown.count("are estimates"), expected, shown)
+
     def test_the_budget_file_of_the_manual_is_valid(self):
         (self.dir / "budgets").write_text(re.search(r"```budgets\n(.*?)```", MANUAL, re.S)[1])
         profile = self.record(self.build("old", SOURCE, "-Dload=parse_request", name="server")).profile

@@ -2,11 +2,11 @@
 
 static const struct {
 	const char *name;
-	double floor; /* smaller changes come from where the kernel put things, whatever the program */
+	double floor;
 } plain_gauges[GAUGE_COUNT] = {
-	[GAUGE_RESIDENT] = { "resident-bytes", 512 * 1024 },
-	[GAUGE_WALL_TIME] = { "wall-time", 1e6 },
-	[GAUGE_CPU_TIME] = { "cpu-time", 1e6 },
+	[GAUGE_RESIDENT] = { "resident-bytes", FLOOR_RESIDENT_KIB * 1024 },
+	[GAUGE_WALL_TIME] = { "wall-time", FLOOR_MILLISECONDS * 1e6 },
+	[GAUGE_CPU_TIME] = { "cpu-time", FLOOR_MILLISECONDS * 1e6 },
 };
 
 const char *gauge_name(int gauge)

@@ -15,6 +15,12 @@ enum {
 	GAUGE_COUNT
 };
 
+/* Smaller changes come from where the kernel put things, whatever the program. */
+enum {
+	FLOOR_MILLISECONDS = 1,
+	FLOOR_RESIDENT_KIB = 512
+};
+
 const char *gauge_name(int gauge);
 
 struct scenario {

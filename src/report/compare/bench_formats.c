@@ -77,8 +77,10 @@ static void print_counts(FILE *out, const struct bench *bench)
 static void print_method(FILE *out, const struct bench *bench)
 {
 	fprintf(out,
-	        "Means of %zu runs a side. All intervals hold together with %g%% confidence; the threshold is %g%%.\n",
-	        bench->runs, 100 - 100 * FALSE_ALARM_RATE, 100 * bench->threshold);
+	        "Means of %zu runs a side. All intervals hold together with %g%% confidence.\n"
+	        "A change counts from %g%%, and from %d ms of time or %d KiB of resident memory.\n",
+	        bench->runs, 100 - 100 * FALSE_ALARM_RATE, 100 * bench->threshold, FLOOR_MILLISECONDS,
+	        FLOOR_RESIDENT_KIB);
 }
 
 static void print_error(struct screen *screen, const struct scenario *scenario)
