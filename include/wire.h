@@ -193,6 +193,7 @@ struct wire_sync {
 enum wire_notice {
 	WIRE_NOTICE_OWN_ALLOCATOR, /* the executable's malloc comes before ours */
 	WIRE_NOTICE_GO_HEAP,
+	WIRE_NOTICE_UNHOOKED_ENTRIES, /* mallocx() and its like could not be hooked */
 	WIRE_NOTICE_COUNT,
 };
 

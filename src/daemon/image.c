@@ -101,6 +101,8 @@ const char *image_problem(const struct image *image, uint64_t now)
 	if (image->notices & 1 << WIRE_NOTICE_OWN_ALLOCATOR &&
 	    !(image->memory && image->memory->has_allocated_blocks))
 		return "its own malloc bypasses ddmem; only its mappings are recorded";
+	if (image->notices & 1 << WIRE_NOTICE_UNHOOKED_ENTRIES)
+		return "the system forbids hooking its allocator's own functions, such as mallocx";
 	if (image->lost_events || (client && losses(client, LOST_OTHER)))
 		return "the daemon was not responding when it started other processes or ended";
 	return "";

@@ -24,6 +24,7 @@ static void *guarded_malloc(size_t size)
 
 static void guarded_free(void *block)
 {
+	self.last_block = NULL; /* a new-handler may free the very block that `new` then returns */
 	self.in_allocator++;
 	replacement.free(block);
 	self.in_allocator--;
@@ -103,6 +104,11 @@ void allocator_find(void)
 	find_bounds(next_symbol("_dl_debug_state"), &module_watch.loader_start, &module_watch.loader_size);
 
 	/* Release: pairs with the acquire in allocator_prepare(). One caller goes on from here. */
-	if (!atomic_exchange(&allocator.is_found, true))
-		withdraw_unbacked_symbols(cxx_operators, COUNT_OF(cxx_operators));
+	if (atomic_exchange(&allocator.is_found, true))
+		return;
+	withdraw_unbacked_symbols(cxx_operators, COUNT_OF(cxx_operators));
+
+	struct dl_find_object object;
+	if (allocator.code_size && _dl_find_object((void *)found.malloc, &object) == 0)
+		allocator.has_unhooked_entries = !allocator_hook_entry_points(object.dlfo_link_map);
 }

@@ -25,11 +25,16 @@ struct allocator {
 	struct allocator_functions call;
 	_Atomic bool is_found;
 	uintptr_t code_start, code_size; /* of a replacement; 0 for glibc's, which calls no hook */
+	bool has_unhooked_entries;
 };
 
 extern struct allocator allocator;
 
 SLOW_PATH void allocator_find(void);
+
+/* Hooks mallocx() and its like in a replacement. False: some calls will pass us by. */
+struct link_map;
+SLOW_PATH bool allocator_hook_entry_points(const struct link_map *object);
 
 /* Needed before allocator.call, except where the sampler skips: it skips nothing before the first call. */
 static inline void allocator_prepare(void)

@@ -169,3 +169,38 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	writer_release(writer);
 	return start;
 }
+
+/* Allocators inside a program often grow by the break. Only whole pages come and go. */
+static void *move_break(void *(*next)(intptr_t), intptr_t change, const struct caller *caller)
+{
+	bool is_recorded = change && is_programs_own(caller);
+
+	self.in_allocator++; /* tcmalloc's sbrk() calls __sbrk() */
+	void *old = next(change);
+	self.in_allocator--;
+	if (!is_recorded || (intptr_t)old == -1)
+		return old;
+
+	uintptr_t page = getauxval(AT_PAGESZ), from = ((uintptr_t)old + page - 1) & -page,
+		  to = ((uintptr_t)old + (uintptr_t)change + page - 1) & -page;
+	if (from < to)
+		end_map((void *)from, to - from, PROT_WRITE, MAP_ANONYMOUS, caller);
+	else if (to < from)
+		record_range(WIRE_UNMAP, range_of((void *)to, from - to, 0), caller);
+	return old;
+}
+
+EXPORTED void *sbrk(intptr_t change)
+{
+	struct caller caller = CALLER();
+
+	return move_break(NEXT(sbrk), change, &caller);
+}
+
+EXPORTED void *__sbrk(intptr_t change); // NOLINT: glibc's name
+EXPORTED void *__sbrk(intptr_t change)  // NOLINT
+{
+	struct caller caller = CALLER();
+
+	return move_break(NEXT(__sbrk), change, &caller);
+}

@@ -177,8 +177,7 @@ __attribute__((constructor)) static void start(void)
 	KEEP_ERRNO();
 
 	writers_watch_thread_exits();
-	if (symbol_is_preempted("malloc"))
-		allocator_prepare();
+	allocator_prepare(); /* the program's first call may be one that no hook sees yet */
 	if (session_is_ready()) {
 		self.in_allocator++;
 		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);

@@ -35,14 +35,33 @@ const struct link_map *own_link_map(void)
 	return ours;
 }
 
+/* The loader relocates these in place, unless the section is read-only. */
+static void *relocated(const struct link_map *object, ElfW(Addr) value)
+{
+	return (void *)(value < object->l_addr ? value + object->l_addr : value);
+}
+
+uintptr_t dynamic_value(const struct link_map *object, int tag)
+{
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+void *dynamic_address(const struct link_map *object, int tag)
+{
+	uintptr_t value = dynamic_value(object, tag);
+
+	return value ? relocated(object, value) : NULL;
+}
+
 static struct dynamic_symbols read_dynamic_section(const struct link_map *object)
 {
 	struct dynamic_symbols table = { 0 };
 
 	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		/* The loader relocates these in place, unless the section is read-only. */
-		ElfW(Addr) value = entry->d_un.d_ptr;
-		void *address = (void *)(value < object->l_addr ? value + object->l_addr : value);
+		void *address = relocated(object, entry->d_un.d_ptr);
 
 		if (entry->d_tag == DT_SYMTAB)
 			table.symbols = address;
@@ -109,7 +128,7 @@ static uint32_t find_by_scan(const struct dynamic_symbols *table, const char *na
 	return 0;
 }
 
-static void *find_in(const struct link_map *object, const char *name)
+ElfW(Sym) * symbol_in(const struct link_map *object, const char *name)
 {
 	struct dynamic_symbols table = read_dynamic_section(object);
 
@@ -117,11 +136,18 @@ static void *find_in(const struct link_map *object, const char *name)
 		return NULL;
 
 	uint32_t index = table.gnu_hash ? find_by_gnu_hash(&table, name) : find_by_scan(&table, name);
-	if (!index)
+	return index ? &table.symbols[index] : NULL;
+}
+
+static void *find_in(const struct link_map *object, const char *name)
+{
+	const ElfW(Sym) *symbol = symbol_in(object, name);
+
+	if (!symbol)
 		return NULL;
 
-	void *address = (void *)(object->l_addr + table.symbols[index].st_value);
-	if (ELF32_ST_TYPE(table.symbols[index].st_info) == STT_GNU_IFUNC)
+	void *address = (void *)(object->l_addr + symbol->st_value);
+	if (ELF32_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
 		return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
 	return address;
 }

@@ -22,6 +22,13 @@ void withdraw_unbacked_symbols(const char *const *prefixes, size_t count);
 
 const struct link_map *own_link_map(void);
 
+/* The object's own definition, or NULL. */
+ElfW(Sym) * symbol_in(const struct link_map *object, const char *name);
+
+/* An entry of the object's dynamic section; 0 if it has none. */
+uintptr_t dynamic_value(const struct link_map *object, int tag);
+void *dynamic_address(const struct link_map *object, int tag);
+
 /* The next definition of a function, looked up once for each place that says NEXT(). */
 #define NEXT_NAMED(type, name)                                                                               \
 	({                                                                                                   \

@@ -59,6 +59,8 @@ static void introduce_process(bool is_forked)
 	writer_send_arguments(writer, WIRE_BEGIN, NULL, 0, is_forked ? NULL : initial_arguments());
 	if (!is_forked && symbol_is_preempted("malloc"))
 		notify(writer, WIRE_NOTICE_OWN_ALLOCATOR);
+	if (allocator.has_unhooked_entries)
+		notify(writer, WIRE_NOTICE_UNHOOKED_ENTRIES);
 	if (!is_forked && program_is_written_in_go())
 		notify(writer, WIRE_NOTICE_GO_HEAP);
 	writer_release(writer);

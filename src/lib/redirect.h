@@ -1,0 +1,20 @@
+/* redirect.h - puts a hook in the place of a loaded object's function, without exporting its name.
+ *
+ * Programs test for an allocator by a weak reference to one of its functions, and the loader binds those
+ * before any code of ours runs. So we must not define such a name. Instead we rewrite the references
+ * that are bound, and the object's own symbol, which every later lookup reads.
+ *
+ * Threading: at start-up only. Nothing here changes errno. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+struct redirection {
+	const char *name;
+	void *hook;
+	void **original; /* set before the hook can be called; stays NULL if the object lacks the name */
+};
+
+/* The object's references to its own functions stay. False: some page could not be written. */
+bool redirect_symbols(const struct link_map *object, const struct redirection *list, size_t count);
