@@ -80,15 +80,18 @@ static const char **scenario_field(struct scenario *scenario, int id)
 	return id == FLAG_SCENARIO ? &scenario->name : &scenario->commands[id == FLAG_BASELINE ? OLD : NEW];
 }
 
-/* A flag begins the next scenario if the last has it already, or has both its commands. */
+static bool takes_flag(struct scenario *scenario, int id)
+{
+	return !*scenario_field(scenario, id) && !(scenario->commands[OLD] && scenario->commands[NEW]);
+}
+
+/* A flag that the last scenario cannot take begins the next. */
 static void add_to_scenario(struct bench *bench, int id, const char *value)
 {
-	size_t count = bench->scenarios.count;
-	struct scenario *last = count ? &bench->scenarios.items[count - 1] : NULL;
-
-	if (!last || *scenario_field(last, id) || (last->commands[OLD] && last->commands[NEW]))
-		VEC_EXTEND(&bench->scenarios, ++count);
-	*scenario_field(&bench->scenarios.items[count - 1], id) = value;
+	VEC_RESERVE(&bench->scenarios, bench->scenarios.count + 1);
+	if (!bench->scenarios.count || !takes_flag(&bench->scenarios.items[bench->scenarios.count - 1], id))
+		bench->scenarios.items[bench->scenarios.count++] = (struct scenario){ 0 };
+	*scenario_field(&bench->scenarios.items[bench->scenarios.count - 1], id) = value;
 }
 
 static bool add_gauges(struct bench *bench, const char *list)
