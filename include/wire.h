@@ -55,6 +55,7 @@ enum wire_type {
 	WIRE_MODULE,         /* wire_module, then the loader's name for it */
 	WIRE_THREAD,         /* wire_thread: who writes this ring from here on */
 	WIRE_THREAD_END,     /* nothing */
+	WIRE_THREAD_NAME,    /* wire_thread without a serial: the new name of any thread */
 	WIRE_INTERVAL,       /* wire_u64: mean bytes between this ring's samples from here on; 0 is exact */
 	WIRE_BLOCK,          /* wire_range: a large block */
 	WIRE_REALLOC_FAILED, /* nothing: the block of WIRE_REALLOC_BEGIN stays */

@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "daemon/capture_history.h"
+
 static_assert((int)HEAP_BLOCKS == KIND_HEAP && (int)HEAP_MAPPED == KIND_MAPPED &&
                       (int)HEAP_BOTH == KIND_ALL && (int)HEAP_ASKED == MEASURE_ASKED &&
                       (int)HEAP_TOUCHED == MEASURE_TOUCHED,
@@ -158,11 +160,13 @@ struct profile *capture_profile(struct recording *recording, enum profile_state 
 		arena_alloc(&profile->arena, recording->images.count, sizeof(*profile->processes));
 	profile->sites = arena_alloc(&profile->arena, recording->heap.sites.count, sizeof(*profile->sites));
 	VEC_FOREACH(image, &recording->images) {
+		(*image)->number = (uint32_t)profile->process_count;
 		/* A fork that failed can still have been left blocks in the meantime. */
 		if (!(*image)->is_void || ((*image)->memory && (*image)->memory->sites.count))
 			copy_image(&capture, *image);
 	}
 	copy_peaks(&capture, NULL, profile->peaks);
+	capture_history(profile, recording, site_numbers);
 	VEC_FREE(&capture.holdings);
 	return profile;
 }

@@ -37,6 +37,7 @@ void client_free(struct client *client)
 	VEC_FREE(&client->threads);
 	VEC_FREE(&client->free_thread_numbers);
 	index_map_free(&client->thread_numbers);
+	thread_names_free(&client->names);
 	death_watch_free(client->death);
 	pool_unmap(client->pool);
 	free(client);
@@ -104,6 +105,18 @@ bool client_needs_worker(const struct client *client)
 	return false;
 }
 
+static void hand_in_tally(struct reader *reader)
+{
+	thread_names_count(&reader->client->names, reader->thread_number, &reader->thread);
+}
+
+void client_sum_threads(struct client *client, struct thread_groups *groups)
+{
+	VEC_FOREACH(reader, &client->readers)
+		hand_in_tally(*reader);
+	thread_names_sum(&client->names, groups);
+}
+
 void reader_release(struct reader *reader)
 {
 	struct ring_header *header = reader->header;
@@ -113,6 +126,7 @@ void reader_release(struct reader *reader)
 	atomic_store_explicit(&header->read_position, reader->position, memory_order_release);
 	atomic_store_explicit(&header->synced, reader->synced, memory_order_release);
 	reader->released = reader->position;
+	hand_in_tally(reader);
 
 	/* The writer sets writer_waiting, fences, then rereads those two. Without this matching fence each
 	 * side can miss the other's store, and the writer sleeps beside an empty ring. */
@@ -124,9 +138,9 @@ void reader_release(struct reader *reader)
 }
 
 /* Counts from 1. */
-static uint32_t thread_number(struct client *client, uint32_t serial)
+static uint32_t thread_number(struct client *client, const struct wire_thread *identity)
 {
-	uint32_t number = index_map_get(&client->thread_numbers, serial);
+	uint32_t number = index_map_get(&client->thread_numbers, identity->serial);
 
 	if (number)
 		return number;
@@ -137,7 +151,8 @@ static uint32_t thread_number(struct client *client, uint32_t serial)
 		number = (uint32_t)client->threads.count;
 	}
 	client->threads.items[number - 1] = (struct resting_thread){ 0 };
-	index_map_put(&client->thread_numbers, serial, number);
+	index_map_put(&client->thread_numbers, identity->serial, number);
+	thread_names_begin(&client->names, number, identity);
 	return number;
 }
 
@@ -145,11 +160,15 @@ void reader_switch_thread(struct reader *reader, const struct wire_thread *ident
 {
 	struct client *client = reader->client;
 
+	hand_in_tally(reader);
 	if (reader->identity.serial && old_has_ended) {
-		VEC_PUSH(&client->free_thread_numbers, thread_number(client, reader->identity.serial));
+		uint32_t number = thread_number(client, &reader->identity);
+
+		thread_names_end(&client->names, number);
+		VEC_PUSH(&client->free_thread_numbers, number);
 		index_map_remove(&client->thread_numbers, reader->identity.serial);
 	}
 	reader->identity = *identity;
 	reader->identity.name[sizeof(identity->name) - 1] = '\0';
-	reader->thread_number = identity->serial ? thread_number(client, identity->serial) : 0;
+	reader->thread_number = identity->serial ? thread_number(client, identity) : 0;
 }

@@ -3,6 +3,7 @@
  * Ownership: the event loop makes a client and hands it to the worker, which alone uses it from then on. */
 #pragma once
 
+#include "daemon/thread_names.h"
 #include "handshake.h"
 #include "heap/heap.h"
 #include "ring.h"
@@ -68,6 +69,7 @@ struct client {
 	struct index_map thread_numbers;
 	VEC(struct resting_thread) threads;
 	VEC(uint32_t) free_thread_numbers;
+	struct thread_names names;
 
 	uint64_t exec_stamp, exec_seen_at;
 	uint64_t made, recorded;
@@ -89,6 +91,9 @@ bool client_look(struct client *client);
 
 /* Whether it has enough to read, or waits for us, so that the worker should not sleep. */
 bool client_needs_worker(const struct client *client);
+
+/* Adds what its threads have allocated so far. */
+void client_sum_threads(struct client *client, struct thread_groups *groups);
 
 /* Lets the writer reuse what has been read, and wakes it if it waits. */
 void reader_release(struct reader *reader);

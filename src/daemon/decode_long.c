@@ -81,6 +81,12 @@ static bool on_thread(const struct event *event)
 	return true;
 }
 
+static bool on_thread_name(const struct event *event)
+{
+	thread_names_rename(&event->client->names, &event->record->thread);
+	return true;
+}
+
 static bool on_interval(const struct event *event)
 {
 	if (event->record->words[0] > LONGEST_INTERVAL)
@@ -255,6 +261,7 @@ static const struct {
 	[WIRE_MODULE] = { on_module, sizeof(struct wire_module), true },
 	[WIRE_THREAD] = { on_thread, sizeof(struct wire_thread), false },
 	[WIRE_THREAD_END] = { on_thread, 0, false },
+	[WIRE_THREAD_NAME] = { on_thread_name, sizeof(struct wire_thread), false },
 	[WIRE_INTERVAL] = { on_interval, sizeof(wire_u64), false },
 	[WIRE_BLOCK] = { on_range, sizeof(struct wire_range), false },
 	[WIRE_REALLOC_FAILED] = { on_realloc_end, 0, false },

@@ -66,9 +66,13 @@ static struct image *fold(struct recording *recording, struct aggregates *aggreg
 		aggregate->has_connected |= image->has_connected;
 		aggregate->end_time = MAX(aggregate->end_time, image->end_time);
 		add_coverage(&aggregate->coverage, &image->coverage);
+		timeline_fold(&recording->timeline, image, aggregate);
+		VEC_FOREACH(group, &image->thread_groups.list)
+			thread_groups_add(&aggregate->thread_groups, group);
 		if (image->memory)
 			heap_fold(&recording->heap, image->memory, aggregate->memory);
 	}
+	VEC_FREE(&image->thread_groups.list);
 	free(image->arguments.text);
 	free(image);
 	recording->ended_images--;

@@ -4,6 +4,7 @@
 #include "daemon/client.h"
 #include "daemon/code_map.h"
 #include "daemon/residency.h"
+#include "daemon/timeline.h"
 
 /* Arguments, each ending in NUL. If the last does not, the list was cut. */
 struct arguments {
@@ -45,6 +46,10 @@ struct image {
 	struct profile_coverage coverage; /* once it has ended; before, see image_coverage() */
 	struct heap_process *memory;      /* NULL if nothing was recorded or inherited */
 	struct image_life *life;          /* NULL once it has ended */
+
+	struct track track;
+	struct thread_groups thread_groups; /* once it has ended */
+	uint32_t number;                    /* in the latest capture */
 };
 
 struct arguments arguments_copy(const char *text, size_t size);

@@ -4,6 +4,7 @@ daemon = declare_dependency(
   dependencies: daemon_dependencies,
   link_with: static_library('daemon',
     'capture.c',
+    'capture_history.c',
     'cgroup.c',
     'client.c',
     'clock.c',
@@ -27,5 +28,7 @@ daemon = declare_dependency(
     'saving.c',
     'scribe.c',
     'shared_memory.c',
+    'thread_names.c',
+    'timeline.c',
     'worker.c',
     dependencies: daemon_dependencies))

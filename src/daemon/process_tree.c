@@ -56,8 +56,10 @@ static void end_image(struct recording *recording, struct image *image)
 
 	if (!life->client)
 		stop_expecting(recording, image);
-	if (image->memory)
+	if (image->memory) {
 		heap_end_process(&recording->heap, image->memory);
+		timeline_end_image(recording, image);
+	}
 	if (image->end == END_RUNNING)
 		image->end = END_UNKNOWN;
 	image->end_time = MAX(recording->heap.now, image->start_time);
@@ -233,6 +235,7 @@ void tree_finish(struct recording *recording, struct client *client)
 	if (!image)
 		return;
 	image->coverage = image_coverage(image, true);
+	client_sum_threads(client, &image->thread_groups);
 	image->is_dropped = client->is_dropped;
 	image->lost_events = client->pool->lost[LOST_OTHER] != 0;
 	if (image->end == END_RUNNING && !client->is_dropped &&
@@ -295,6 +298,7 @@ void tree_free(struct recording *recording)
 	VEC_FOREACH(image, &recording->images) {
 		if ((*image)->memory)
 			heap_free_process((*image)->memory);
+		VEC_FREE(&(*image)->thread_groups.list);
 		free((*image)->arguments.text);
 		free(*image);
 	}

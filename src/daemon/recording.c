@@ -27,7 +27,9 @@ struct recording *recording_new(struct control_page *control, struct common_page
 
 void recording_free(struct recording *recording)
 {
+	recording->heap.is_closing = true;
 	tree_free(recording);
+	timeline_free(&recording->timeline);
 	VEC_FOREACH(client, &recording->clients)
 		client_free(*client);
 	VEC_FOREACH(mark, &recording->marks)

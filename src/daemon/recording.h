@@ -16,6 +16,7 @@ struct recording {
 	struct heap heap;
 	struct stack_trie stacks;
 	struct code_map code;
+	struct timeline timeline;
 
 	VEC(struct client *) clients;
 	VEC(struct image *) images;   /* in order of their start */

@@ -194,6 +194,7 @@ static bool run_round(struct worker *worker)
 	}
 	if (is_active || running_processes(recording))
 		worker->occupied_at = recording->clock.time;
+	timeline_tick(recording);
 	VEC_FOREACH(order, &mail.orders)
 		obey(worker, order);
 	free_mail(&mail);

@@ -92,8 +92,11 @@ static void note_peaks(struct heap *heap, struct heap_ledger *ledger, uint64_t e
 	for (int measure = 0; measure < HEAP_MEASURES; measure++) {
 		for (int kind = 0; kind < HEAP_KINDS; kind++) {
 			struct heap_peak *peak = &ledger->peaks[measure][kind];
+			struct heap_high *high = &ledger->highs[measure][kind];
 			uint64_t bytes = heap_ledger_bytes(ledger, measure, kind);
 
+			if (bytes > high->bytes)
+				*high = (struct heap_high){ bytes, ledger->grown_at };
 			if (bytes > peak->bytes) {
 				peak->bytes = bytes;
 				peak->time = ledger->grown_at;
@@ -101,7 +104,7 @@ static void note_peaks(struct heap *heap, struct heap_ledger *ledger, uint64_t e
 				peak->saved.count = 0;
 			}
 			if (kind != HEAP_MAPPED)
-				headroom = MIN(headroom, peak->bytes - bytes);
+				headroom = MIN(headroom, high->bytes - bytes);
 		}
 	}
 	ledger->small_limit = ledger->small_bytes + headroom;
@@ -118,13 +121,22 @@ void heap_note_peaks(struct heap *heap, struct heap_process *process)
 	note_peaks(heap, &heap->ledger, epoch);
 }
 
+void heap_restart_highs(struct heap_ledger *ledger)
+{
+	for (int measure = 0; measure < HEAP_MEASURES; measure++)
+		for (int kind = 0; kind < HEAP_KINDS; kind++)
+			ledger->highs[measure][kind] =
+				(struct heap_high){ heap_ledger_bytes(ledger, measure, kind), 0 };
+	ledger->small_limit = ledger->small_bytes;
+}
+
 void heap_settle_peaks(struct heap *heap)
 {
 	VEC_FOREACH(process, &heap->running)
 		heap_note_peaks(heap, *process);
 }
 
-static struct heap_holding holding_of(const struct heap *heap, uint32_t id)
+struct heap_holding holding_of(const struct heap *heap, uint32_t id)
 {
 	const struct heap_site *site = &heap->sites.items[id];
 
@@ -229,13 +241,30 @@ void account_remove(struct heap *heap, struct heap_process *process, uint32_t si
 	change(heap, process, site, size, touched, -1);
 }
 
-void account_allocation(struct heap *heap, uint32_t id, uint64_t size)
+void account_allocation(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                        uint32_t id, uint64_t size)
 {
 	struct heap_site *site = &heap->sites.items[id];
 	struct heap_weight weight = heap_weigh(site, size);
 
 	site->allocs += weight.blocks;
 	site->alloc_bytes += weight.bytes;
+
+	uint64_t parts = site->interval ? weight.blocks : HEAP_SAMPLED_UNIT;
+	process->sizes[MIN(heap_size_class(size), HEAP_SIZE_CLASSES - 1u)] += parts;
+	thread->other_tally.allocs += parts;
+	thread->other_tally.bytes += weight.bytes;
+}
+
+struct heap_tally heap_take_tally(struct heap_thread *thread)
+{
+	struct heap_tally tally = thread->other_tally;
+
+	tally.allocs += (thread->small_tally >> HEAP_TALLY_BITS) * HEAP_SAMPLED_UNIT;
+	tally.bytes += thread->small_tally % (UINT64_C(1) << HEAP_TALLY_BITS);
+	thread->small_tally = 0;
+	thread->other_tally = (struct heap_tally){ 0 };
+	return tally;
 }
 
 void account_if_temporary(struct heap *heap, const struct heap_process *process, struct heap_thread *thread,

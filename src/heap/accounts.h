@@ -10,12 +10,16 @@ uint32_t site_for(struct heap *heap, struct heap_process *process, uint32_t node
 /* The process's site for the same stack and sort of block as another site. */
 uint32_t site_like(struct heap *heap, struct heap_process *process, uint32_t other);
 
+/* What the site holds now. */
+struct heap_holding holding_of(const struct heap *heap, uint32_t site);
+
 /* These do nothing unless the process owns the site. */
 void account_add(struct heap *heap, struct heap_process *process, uint32_t site, uint64_t size,
                  uint64_t touched);
 void account_remove(struct heap *heap, struct heap_process *process, uint32_t site, uint64_t size,
                     uint64_t touched);
-void account_allocation(struct heap *heap, uint32_t site, uint64_t size);
+void account_allocation(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                        uint32_t site, uint64_t size);
 void account_if_temporary(struct heap *heap, const struct heap_process *process, struct heap_thread *thread,
                           uint32_t site, uint64_t address, uint64_t identity);
 

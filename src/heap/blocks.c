@@ -101,7 +101,7 @@ void heap_alloc(struct heap *heap, struct heap_process *process, struct heap_thr
 
 	uint32_t site = site_for(heap, process, node, size < HEAP_LARGE_BLOCK ? SITE_SMALL : SITE_LARGE, size,
 	                         interval);
-	account_allocation(heap, site, size);
+	account_allocation(heap, process, thread, site, size);
 	if (size < HEAP_LARGE_BLOCK) {
 		thread->last_identity = live_entry(site, thread->tag, (uint32_t)size, address);
 		*heap_clear_slot(heap, process, address) = thread->last_identity;

@@ -9,6 +9,8 @@
 #include "base/vec.h"
 #include "heap/extent_set.h"
 #include "heap/live_table.h"
+#include "heap/moments.h"
+#include "heap/pages.h"
 
 enum {
 	HEAP_LARGE_BLOCK = 1 << 16,
@@ -65,14 +67,29 @@ struct heap_peak {
 	VEC(struct heap_holding) saved;
 };
 
+struct heap_high {
+	uint64_t bytes, time;
+};
+
 /* The totals and peaks of one process, or of all. */
 struct heap_ledger {
 	uint64_t small_bytes;
-	uint64_t small_limit; /* above this, one of the peaks is passed */
+	uint64_t small_limit; /* above this, one of the highs is passed */
 	uint64_t grown_at;
 	uint64_t other_bytes[HEAP_MEASURES][HEAP_BOTH]; /* large blocks, and mappings */
 	struct heap_peak peaks[HEAP_MEASURES][HEAP_KINDS];
+	struct heap_high highs[HEAP_MEASURES][HEAP_KINDS]; /* since heap_restart_highs() */
 };
+
+enum {
+	HEAP_SIZE_CLASSES = 48
+};
+
+/* Class i ends at 2 << i bytes. The first in use is 0 to 8. */
+static inline unsigned heap_size_class(uint64_t size)
+{
+	return 63 ^ (unsigned)__builtin_clzll((size - (size != 0)) | 4);
+}
 
 struct heap_process {
 	uint32_t id;
@@ -88,6 +105,19 @@ struct heap_process {
 	VEC(struct heap_process *) children;
 	bool has_ended, has_inherited, has_allocated_blocks;
 	uint64_t started_at, ended_at; /* epochs */
+
+	bool is_forked, has_forked;
+	uint64_t moments_from, moments_until; /* the times of those that it is in */
+	uint64_t sizes[HEAP_SIZE_CLASSES];    /* allocations, in parts of HEAP_SAMPLED_UNIT */
+};
+
+struct heap_tally {
+	uint64_t allocs; /* in parts of HEAP_SAMPLED_UNIT */
+	uint64_t bytes;
+};
+
+enum {
+	HEAP_TALLY_BITS = 40
 };
 
 struct heap_thread {
@@ -95,6 +125,8 @@ struct heap_thread {
 	 * fork, which tells a block from a later one that only looks the same. */
 	uint32_t tag;
 	uint64_t last_address, last_identity; /* of its latest allocation */
+	uint64_t small_tally; /* one addition counts both: blocks above HEAP_TALLY_BITS, bytes below */
+	struct heap_tally other_tally;
 
 	/* What a realloc or mremap under way has taken out of the tables. It still counts. */
 	uint64_t leaving_address, leaving_entry;
@@ -112,6 +144,11 @@ struct heap {
 	uint32_t process_ids, eras;
 	VEC(struct heap_process *) running;
 	VEC(uint32_t) free_sites;
+
+	VEC(struct heap_moment) moments;
+	VEC(uint64_t) pinned;   /* by site */
+	struct gallery gallery; /* of ended processes */
+	bool is_closing;        /* nothing will be read any more */
 
 	uint32_t least_interval; /* blocks sampled more finely are thinned to this */
 	bool is_thinning;
@@ -150,6 +187,9 @@ static inline void heap_enter(const struct heap_process *process, struct heap_th
 {
 	thread->tag = (serial + 389 * process->era) % (1 << LIVE_TAG_BITS);
 }
+
+/* What the thread has allocated since the last call, which must be less than 2^24 blocks ago. */
+struct heap_tally heap_take_tally(struct heap_thread *thread);
 
 /* For heap_alloc_small(). */
 uint32_t heap_small_site(struct heap *heap, struct heap_process *process, uint32_t node);
@@ -194,6 +234,9 @@ uint64_t heap_ledger_bytes(const struct heap_ledger *ledger, enum heap_measure m
 
 /* Takes note of peaks that are still rising. Call it before reading any. */
 void heap_settle_peaks(struct heap *heap);
+
+/* Lowers the highs, which must be settled, to the present totals. */
+void heap_restart_highs(struct heap_ledger *ledger);
 
 /* Calls visit for each site that held something at the peak. process is NULL for a peak of the tree. */
 void heap_each_holding(const struct heap *heap, const struct heap_process *process, enum heap_measure measure,

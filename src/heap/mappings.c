@@ -66,7 +66,7 @@ static uint32_t count_allocation(struct heap *heap, struct heap_process *process
 {
 	uint32_t site = site_for(heap, process, node, SITE_MAPPED, size, 0);
 
-	account_allocation(heap, site, size);
+	account_allocation(heap, process, thread, site, size);
 	thread->last_address = address;
 	thread->last_identity = ++heap->serials;
 	return site;

@@ -36,6 +36,9 @@ void heap_free(struct heap *heap)
 	VEC_FREE(&heap->running);
 	VEC_FREE(&heap->free_sites);
 	VEC_FREE(&heap->intervals);
+	VEC_FREE(&heap->pinned);
+	gallery_free(&heap->gallery);
+	moments_free(heap);
 }
 
 static struct heap_process *new_process(struct heap *heap)
@@ -60,6 +63,7 @@ struct heap_process *heap_start_process(struct heap *heap, struct heap_process *
 	extent_set_clone(&process->large, &parent->large);
 	extent_set_clone(&process->mappings, &parent->mappings);
 	process->parent = parent;
+	process->is_forked = parent->has_forked = true;
 	parent->era = ++heap->eras;
 	process->era = ++heap->eras;
 	VEC_PUSH(&parent->children, process);
@@ -227,8 +231,10 @@ void heap_end_process(struct heap *heap, struct heap_process *process)
 		extent_set_each(&process->large, bequeath_block, &bequest);
 		VEC_FOREACH(heir, &bequest.heirs)
 			bequeath_mappings(&bequest, *heir);
-		VEC_FREE(&bequest.heirs);
 	}
+	if (!heap->is_closing)
+		heap_survey_pages(heap, process, bequest.heirs.items, bequest.heirs.count, &heap->gallery);
+	VEC_FREE(&bequest.heirs);
 	account_close(heap, process);
 	process->has_ended = true;
 	REMOVE_POINTER(&heap->running, process);
@@ -282,6 +288,10 @@ void heap_fold(struct heap *heap, struct heap_process *process, struct heap_proc
 		for (int kind = 0; kind < HEAP_KINDS; kind++)
 			keep_larger_peak(heap, aggregate, &aggregate->ledger.peaks[measure][kind],
 			                 &process->ledger.peaks[measure][kind]);
+	moments_fold(heap, process, aggregate);
+	pages_fold(heap, process, aggregate);
+	for (int i = 0; i < HEAP_SIZE_CLASSES; i++)
+		aggregate->sizes[i] += process->sizes[i];
 	VEC_FOREACH(id, &process->sites) {
 		uint32_t sum_id = site_like(heap, aggregate, *id);
 		struct heap_site *site = &heap->sites.items[*id], *sum = &heap->sites.items[sum_id];

@@ -45,6 +45,8 @@ static inline void heap_alloc_small(struct heap *heap, struct heap_process *proc
 	site->live_blocks++;
 	site->allocs++;
 	site->alloc_bytes += size;
+	process->sizes[heap_size_class(size)] += HEAP_SAMPLED_UNIT;
+	thread->small_tally += size + (UINT64_C(1) << HEAP_TALLY_BITS);
 	process->ledger.small_bytes += size;
 	heap->ledger.small_bytes += size;
 	process->ledger.grown_at = heap->ledger.grown_at = heap->now;

@@ -9,6 +9,7 @@ library_sources = files(
   'hooks_mmap.c',
   'hooks_new.c',
   'hooks_process.c',
+  'hooks_thread.c',
   'modules.c',
   'next.c',
   'record.c',

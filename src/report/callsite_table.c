@@ -21,10 +21,11 @@ void print_table_heading(struct screen *screen, enum metric metric, const char *
 {
 	const struct metric_info *info = &metrics[metric];
 	AUTO_FREE char *counted = xasprintf("%ss", info->counted);
-	const char *value = metric == METRIC_TOUCHED_BYTES ? "touched"
-	                    : metric == METRIC_TEMPORARY   ? "temporary"
-	                    : info->in_bytes               ? "size"
-	                                                   : counted;
+	const char *value = metric == METRIC_TOUCHED_BYTES  ? "touched"
+	                    : metric == METRIC_TEMPORARY    ? "temporary"
+	                    : metric == METRIC_PINNED_BYTES ? "pinned"
+	                    : info->in_bytes                ? "size"
+	                                                    : counted;
 
 	screen_put(screen, TONE_FAINT, "%11s share", value);
 	if (metric != METRIC_TEMPORARY)

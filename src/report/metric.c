@@ -25,7 +25,9 @@ const char *metric_unavailable(const struct profile *profile, enum metric metric
 		return "it was sampled, and samples do not show what a thread allocated next";
 	if (metric == METRIC_LOST_BYTES || metric == METRIC_LOST_BLOCKS)
 		return "it holds no scan for leaks; live-bytes gives all that was not freed";
-	if (metric == METRIC_PINNED_BYTES)
-		return "it holds no record of the heap's pages";
+	if (metric == METRIC_PINNED_BYTES && !profile->has_pages)
+		return profile->sample_interval
+		               ? "it was sampled, and samples do not show what is free in a page"
+		               : "it holds no record of the heap's pages";
 	return NULL;
 }

@@ -250,6 +250,10 @@ static struct amount amount_of_site(const struct profile_site *site, enum metric
 		return (struct amount){ site->allocs, site->allocs, site->alloc_bytes };
 	case METRIC_ALLOC_BYTES:
 		return (struct amount){ site->alloc_bytes, site->allocs, site->alloc_bytes };
+	case METRIC_PINNED_BYTES:
+		return site->pinned_bytes
+		               ? (struct amount){ site->pinned_bytes, site->live_blocks, site->live_bytes }
+		               : (struct amount){ 0 };
 	case METRIC_TEMPORARY:
 		return (struct amount){ site->temporary, site->temporary, 0 };
 	default:

@@ -124,6 +124,9 @@ static void print_total(struct text_report *report)
 		uint64_t allocs = samples_sum(samples_of(report->selection, METRIC_ALLOCS)).value;
 		screen_put(screen, TONE_PLAIN, " temporary allocation%s, %s of all", plural_s(total.value),
 		           format_share(total.value, allocs).text);
+	} else if (metric == METRIC_PINNED_BYTES) {
+		screen_put(screen, TONE_PLAIN, " free in the pages of %s live block%s",
+		           format_count(total.blocks).text, plural_s(total.blocks));
 	} else {
 		bool made = metric == METRIC_ALLOCS || metric == METRIC_ALLOC_BYTES;
 		const char *noun = made ? "allocation" : "block";

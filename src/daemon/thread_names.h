@@ -1,0 +1,52 @@
+/* thread_names.h - allocations by thread, added up under the name that each thread had last.
+ *
+ * Threading: the worker only. Zeroed structures are empty. */
+#pragma once
+
+#include "heap/heap.h"
+#include "wire.h"
+
+enum {
+	THREAD_NAME_SIZE = sizeof(((struct wire_thread *)0)->name),
+	EARLY_NAMES = 16,
+};
+
+struct thread_group {
+	char name[THREAD_NAME_SIZE];
+	uint64_t threads;
+	struct heap_tally made;
+};
+
+/* Bounded: past a limit, further names share one group. */
+struct thread_groups {
+	VEC(struct thread_group) list;
+};
+
+void thread_groups_add(struct thread_groups *groups, const struct thread_group *group);
+
+struct named_thread {
+	uint32_t tid;
+	struct thread_group own;
+};
+
+/* The running threads of one client, by its thread numbers. */
+struct thread_names {
+	VEC(struct named_thread) threads;
+	struct index_map numbers; /* by tid */
+	struct thread_groups ended;
+
+	/* The latest names of threads that we have not met: one may have read its old name just before. */
+	struct wire_thread early[EARLY_NAMES];
+	uint32_t early_count;
+};
+
+void thread_names_begin(struct thread_names *names, uint32_t number, const struct wire_thread *identity);
+void thread_names_rename(struct thread_names *names, const struct wire_thread *identity);
+void thread_names_end(struct thread_names *names, uint32_t number);
+
+/* Moves the thread's tally here. */
+void thread_names_count(struct thread_names *names, uint32_t number, struct heap_thread *thread);
+
+/* Adds every thread so far, running or ended. */
+void thread_names_sum(const struct thread_names *names, struct thread_groups *groups);
+void thread_names_free(struct thread_names *names);

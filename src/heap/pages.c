@@ -1,0 +1,370 @@
+/* One pass over a process's blocks, in order of address. */
+#include "heap/accounts.h"
+
+enum {
+	REACH = HEAP_LARGE_BLOCK / LIVE_PAGE_SIZE, /* a small block ends within so many pages of its start */
+	MOST_PARTS = LIVE_PAGE_SIZE + 4, /* a block at each byte, and those that come from elsewhere */
+	WIDEST_JOINT = 32,               /* an allocator's header and padding */
+	PREFETCH_PAGES = 2,
+};
+
+struct page_range {
+	uint64_t first, last;
+};
+
+struct survey {
+	struct heap *heap;
+	const struct heap_process *process;
+	struct heap_process *const *heirs;
+	size_t heir_count;
+	bool owns_all;
+
+	VEC(struct page_range) ranges;
+	VEC(struct extent) large;
+	size_t next_large;
+	uint64_t next_large_start;
+
+	struct page_picture picture; /* until the end, a piece's column is its page's lot */
+	uint64_t lots_drawn;         /* pages with a lower lot are in the picture */
+
+	/* The page being added up. */
+	uint64_t page;
+	uint32_t used, part_count;
+	uint32_t *sites; /* of each part; 0 for another process's */
+	bool is_drawn;
+	size_t first_piece;
+};
+
+/* Multiples of the golden ratio: those below any bound are spread evenly, and follow no short period. */
+static uint32_t next_lot(const struct survey *survey)
+{
+	return (uint32_t)survey->picture.page_count * 0x9e3779b9u;
+}
+
+static void draw_fewer_pages(struct survey *survey)
+{
+	struct page_picture *picture = &survey->picture;
+	struct page_piece *pieces = picture->pieces.items;
+	size_t count = 0;
+
+	survey->lots_drawn -= survey->lots_drawn / 4;
+	picture->column_count = 0;
+	VEC_FOREACH(piece, &picture->pieces) {
+		if (piece->column >= survey->lots_drawn)
+			continue;
+		picture->column_count += !count || pieces[count - 1].column != piece->column;
+		pieces[count++] = *piece;
+	}
+	picture->pieces.count = count;
+}
+
+static void draw_part(struct survey *survey, uint32_t offset, uint32_t size, uint32_t site)
+{
+	__auto_type pieces = &survey->picture.pieces;
+	struct page_piece *last =
+		pieces->count > survey->first_piece ? &pieces->items[pieces->count - 1] : NULL;
+
+	if (last && last->site == site && offset - last->offset - last->size < WIDEST_JOINT)
+		last->size = (uint16_t)(offset + size - last->offset);
+	else
+		VEC_PUSH(pieces,
+		         (struct page_piece){ next_lot(survey), (uint16_t)offset, (uint16_t)size, site });
+}
+
+/* Returns whether the process has a block of its own in the page. */
+static bool share_out(const struct survey *survey, uint32_t free_bytes)
+{
+	uint32_t count = survey->part_count, share = free_bytes / count, left_over = free_bytes % count,
+		 any = 0;
+	uint64_t *pinned = survey->heap->pinned.items;
+
+	for (uint32_t i = 0; i < count; i++) {
+		pinned[survey->sites[i]] += share + (i < left_over);
+		any |= survey->sites[i];
+	}
+	return any;
+}
+
+static void turn_to_page(struct survey *survey, uint64_t page)
+{
+	struct page_picture *picture = &survey->picture;
+	/* Blocks overlap if a free was missed. */
+	uint32_t used = MIN(survey->used, (uint32_t)LIVE_PAGE_SIZE);
+
+	if (survey->part_count && share_out(survey, LIVE_PAGE_SIZE - used)) {
+		picture->page_count++;
+		picture->used_bytes += used;
+		picture->column_count += survey->is_drawn;
+	} else {
+		picture->pieces.count = survey->first_piece;
+	}
+	while (picture->column_count > MOST_PICTURE_COLUMNS || picture->pieces.count > MOST_PICTURE_PIECES)
+		draw_fewer_pages(survey);
+	survey->page = page;
+	survey->used = survey->part_count = 0;
+	survey->is_drawn = next_lot(survey) < survey->lots_drawn;
+	survey->first_piece = picture->pieces.count;
+}
+
+static inline void add_part(struct survey *survey, uint64_t address, uint32_t size, uint32_t site)
+{
+	if (unlikely(address / LIVE_PAGE_SIZE != survey->page))
+		turn_to_page(survey, address / LIVE_PAGE_SIZE);
+	survey->used += size;
+	survey->sites[survey->part_count++] = site;
+	if (survey->is_drawn)
+		draw_part(survey, address % LIVE_PAGE_SIZE, size, site);
+}
+
+static inline void add_block(struct survey *survey, uint64_t address, uint64_t size, uint32_t site)
+{
+	uint64_t end = address + size;
+	uint32_t room = LIVE_PAGE_SIZE - address % LIVE_PAGE_SIZE;
+
+	for (; unlikely(end - address > room); room = LIVE_PAGE_SIZE) {
+		add_part(survey, address, room, site);
+		address = size < HEAP_LARGE_BLOCK ? address + room
+		                                  : (end - 1) / LIVE_PAGE_SIZE * LIVE_PAGE_SIZE;
+	}
+	add_part(survey, address, (uint32_t)(end - address), site);
+}
+
+static void add_large_below(struct survey *survey, uint64_t address)
+{
+	for (; survey->next_large < survey->large.count; survey->next_large++) {
+		const struct extent *block = &survey->large.items[survey->next_large];
+
+		survey->next_large_start = block->start;
+		if (block->start >= address)
+			return;
+		add_block(survey, block->start, extent_size(block), block->site);
+	}
+	survey->next_large_start = UINT64_MAX;
+}
+
+static uint32_t owner_of(const struct survey *survey, uint32_t site)
+{
+	return survey->heap->sites.items[site].owner;
+}
+
+static uint32_t own_site(const struct survey *survey, uint64_t address, uint64_t entry)
+{
+	if (owner_of(survey, live_site(entry)) != survey->process->id)
+		return 0;
+	for (size_t i = 0; i < survey->heir_count; i++) {
+		uint64_t copy = live_table_get(&survey->heirs[i]->small, address);
+
+		if (copy && live_tag(copy) == live_tag(entry) && live_size(copy) == live_size(entry) &&
+		    owner_of(survey, live_site(copy)) == survey->heirs[i]->id)
+			return 0;
+	}
+	return live_site(entry);
+}
+
+static uint64_t page_word(const struct survey *survey, uint64_t page)
+{
+	const struct live_directory *directory =
+		live_region_of(&survey->process->small, page * LIVE_PAGE_SIZE)->directory;
+
+	return directory ? directory->pages[page % LIVE_DIRECTORY_PAGES] : 0;
+}
+
+static void add_page(struct survey *survey, uint64_t page)
+{
+	uint64_t word = page_word(survey, page), entries[LIVE_PAGE_SIZE + 1];
+	const uint64_t *slots = live_leaf_slots(word);
+	uint32_t count = 0;
+
+	if (!word)
+		return;
+	__builtin_prefetch(live_leaf_slots(page_word(survey, page + PREFETCH_PAGES)));
+	/* Which slots are taken is hard to predict, so they are gathered without a branch. */
+	for (uint32_t slot = 0; slot < live_leaf_capacity(word); slot++) {
+		entries[count] = slots[slot];
+		count += slots[slot] != 0;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t entry = entries[i], address = page * LIVE_PAGE_SIZE + entry % LIVE_PAGE_SIZE;
+
+		if (unlikely(address > survey->next_large_start))
+			add_large_below(survey, address);
+		add_block(survey, address, live_size(entry),
+		          survey->owns_all ? live_site(entry) : own_site(survey, address, entry));
+	}
+}
+
+static void include_neighbourhood(struct survey *survey, uint64_t page)
+{
+	struct page_range range = { page - MIN(page, (uint64_t)REACH), page + REACH };
+	struct page_range *last =
+		survey->ranges.count ? &survey->ranges.items[survey->ranges.count - 1] : NULL;
+
+	if (last && last->first <= range.first && range.first <= last->last)
+		last->last = MAX(last->last, range.last);
+	else
+		VEC_PUSH(&survey->ranges, range);
+}
+
+static void collect_large(void *context, struct extent *block)
+{
+	struct survey *survey = context;
+	struct extent noted = *block;
+
+	if (owner_of(survey, block->site) != survey->process->id)
+		noted.site = 0;
+	for (size_t i = 0; i < survey->heir_count; i++) {
+		const struct extent *copy =
+			extent_set_first(&survey->heirs[i]->large, block->start, block->start + 1);
+
+		if (copy && copy->serial == block->serial)
+			noted.site = 0;
+	}
+	VEC_PUSH(&survey->large, noted);
+	if (noted.site) {
+		include_neighbourhood(survey, block->start / LIVE_PAGE_SIZE);
+		include_neighbourhood(survey, (block->end - 1) / LIVE_PAGE_SIZE);
+	}
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct page_range *a = left, *b = right;
+
+	return (a->first > b->first) - (a->first < b->first);
+}
+
+/* A forked child pays only for the pages that it has written, however much its parent had. */
+static void choose_ranges(struct survey *survey)
+{
+	const struct heap_process *process = survey->process;
+	const struct live_table *table = &process->small;
+	bool owns_only_written = process->is_forked && !process->has_forked && !process->has_inherited;
+
+	for (size_t i = 0; i < (size_t)1 << table->region_bits; i++) {
+		const struct live_region *region = &table->regions[i];
+		uint64_t first = (region->key - 1) * LIVE_DIRECTORY_PAGES;
+
+		if (!owns_only_written && region->directory)
+			VEC_PUSH(&survey->ranges,
+			         (struct page_range){ first, first + LIVE_DIRECTORY_PAGES - 1 });
+		for (size_t page = 0; owns_only_written && region->writable && page < LIVE_DIRECTORY_PAGES;
+		     page++)
+			if (region->writable->pages[page] & LIVE_LEAF_PRIVATE)
+				include_neighbourhood(survey, first + page);
+	}
+	extent_set_each(&process->large, collect_large, survey);
+	if (survey->ranges.count)
+		qsort(survey->ranges.items, survey->ranges.count, sizeof(struct page_range), compare_ranges);
+}
+
+static void number_columns(struct page_picture *picture)
+{
+	uint32_t column = 0, lot = 0; /* the first page's lot is 0, so it is always drawn */
+
+	VEC_FOREACH(piece, &picture->pieces) {
+		column += piece->column != lot;
+		lot = piece->column;
+		piece->column = column;
+	}
+}
+
+/* Takes over the picture. */
+static void gallery_offer(struct gallery *gallery, struct page_picture picture)
+{
+	size_t at = 0;
+
+	while (at < gallery->count && gallery->pictures[at].page_count >= picture.page_count)
+		at++;
+	if (at == MOST_PICTURES || !picture.page_count) {
+		VEC_FREE(&picture.pieces);
+		return;
+	}
+	if (gallery->count == MOST_PICTURES) {
+		gallery->count--;
+		VEC_FREE(&gallery->pictures[gallery->count].pieces);
+	}
+	memmove(&gallery->pictures[at + 1], &gallery->pictures[at],
+	        (gallery->count++ - at) * sizeof(picture));
+	number_columns(&picture);
+	gallery->pictures[at] = picture;
+}
+
+void gallery_free(struct gallery *gallery)
+{
+	for (size_t i = 0; i < gallery->count; i++)
+		VEC_FREE(&gallery->pictures[i].pieces);
+	gallery->count = 0;
+}
+
+/* Returns whether any of them has a live block. */
+static bool clear_sites(struct heap *heap, const struct heap_process *process)
+{
+	bool has_blocks = false;
+
+	VEC_FOREACH(id, &process->sites) {
+		if (*id < heap->pinned.count)
+			heap->pinned.items[*id] = 0;
+		has_blocks = has_blocks || (heap->sites.items[*id].live_blocks &&
+		                            heap->sites.items[*id].class != SITE_MAPPED);
+	}
+	return has_blocks;
+}
+
+void heap_survey_pages(struct heap *heap, const struct heap_process *process,
+                       struct heap_process *const *heirs, size_t heir_count, struct gallery *gallery)
+{
+	if (heap->intervals.count || heap->least_interval || !clear_sites(heap, process))
+		return;
+
+	uint32_t sites[MOST_PARTS];
+	uint64_t page = 0;
+	struct survey survey = {
+		.heap = heap,
+		.process = process,
+		.heirs = heirs,
+		.heir_count = heir_count,
+		.owns_all = !process->is_forked && !heir_count,
+		.picture.process = process,
+		.lots_drawn = UINT64_C(1) << 32,
+		.page = UINT64_MAX,
+		.sites = sites,
+	};
+
+	VEC_EXTEND(&heap->pinned, heap->sites.count);
+	choose_ranges(&survey);
+	VEC_FOREACH(range, &survey.ranges)
+		for (page = MAX(page, range->first); page <= range->last; page++)
+			add_page(&survey, page);
+	add_large_below(&survey, UINT64_MAX);
+	turn_to_page(&survey, UINT64_MAX);
+	gallery_offer(gallery, survey.picture);
+	VEC_FREE(&survey.ranges);
+	VEC_FREE(&survey.large);
+}
+
+uint64_t heap_pinned_bytes(const struct heap *heap, uint32_t site)
+{
+	return site < heap->pinned.count ? heap->pinned.items[site] : 0;
+}
+
+void pages_fold(struct heap *heap, const struct heap_process *process, struct heap_process *aggregate)
+{
+	VEC_FOREACH(id, &process->sites) {
+		if (!heap_pinned_bytes(heap, *id))
+			continue;
+
+		uint32_t sum = site_like(heap, aggregate, *id);
+		VEC_EXTEND(&heap->pinned, heap->sites.count);
+		heap->pinned.items[sum] += heap->pinned.items[*id];
+		heap->pinned.items[*id] = 0;
+	}
+	for (size_t i = 0; i < heap->gallery.count; i++) {
+		struct page_picture *picture = &heap->gallery.pictures[i];
+
+		if (picture->process != process)
+			continue;
+		picture->process = aggregate;
+		VEC_FOREACH(piece, &picture->pieces)
+			piece->site = piece->site ? site_like(heap, aggregate, piece->site) : 0;
+	}
+}

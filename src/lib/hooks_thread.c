@@ -1,0 +1,57 @@
+/* Threads are mostly named after their first allocation, so the daemon hears of each new name. */
+#include <pthread.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "lib/next.h"
+#include "lib/record.h"
+
+/* The kernel makes a thread's clock from its id: make_thread_cpuclock() in linux/posix-timers.h. */
+static uint32_t tid_of(pthread_t thread)
+{
+	clockid_t clock;
+
+	return pthread_getcpuclockid(thread, &clock) == 0 ? ~(uint32_t)clock >> 3 : 0;
+}
+
+static void send_name(uint32_t tid, const char *name)
+{
+	KEEP_ERRNO();
+	struct wire_thread renamed = { .tid = tid };
+
+	/* A process that has yet to connect will read its names then. */
+	if (!tid || !session.pool || !session_is_own_process())
+		return;
+	memcpy(renamed.name, name, strnlen(name, sizeof(renamed.name) - 1));
+	if (tid == self.identity.tid)
+		memcpy(self.identity.name, renamed.name, sizeof(renamed.name));
+	send_record(WIRE_THREAD_NAME, &renamed, sizeof(renamed));
+}
+
+EXPORTED int pthread_setname_np(pthread_t thread, const char *name)
+{
+	/* A detached thread may be gone afterwards. */
+	uint32_t tid = tid_of(thread);
+	int error = NEXT(pthread_setname_np)(thread, name);
+
+	if (!error)
+		send_name(tid, name);
+	return error;
+}
+
+EXPORTED int prctl(int option, ...)
+{
+	unsigned long words[4];
+	va_list arguments;
+
+	va_start(arguments, option);
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		words[i] = va_arg(arguments, unsigned long);
+	va_end(arguments);
+
+	int result = NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
+	if (option == PR_SET_NAME && result == 0)
+		send_name(tid_of(pthread_self()), (const char *)words[0]);
+	return result;
+}
