@@ -126,6 +126,32 @@ static void append_residents(struct profile *merged, const struct profile *part,
 	}
 }
 
+/* Timelines are left behind: the parts' clocks have nothing in common. */
+static void append_measurements(struct profile *merged, const struct profile *part, struct offsets by)
+{
+	APPEND_EACH(class, merged, part, size_classes, size_class_count)
+		class->process += by.process;
+	APPEND_EACH(group, merged, part, thread_groups, thread_group_count)
+		group->process += by.process;
+	APPEND_EACH(picture, merged, part, pictures, picture_count) {
+		picture->process += by.process;
+		picture->pieces = arena_memdup(&merged->arena, picture->pieces,
+		                               picture->piece_count * sizeof(*picture->pieces));
+		for (size_t i = 0; i < picture->piece_count; i++)
+			picture->pieces[i].site += picture->pieces[i].site == PROFILE_NONE ? 0 : by.site;
+	}
+	merged->has_pages &= part->has_pages;
+}
+
+static int compare_pictures(const void *left, const void *right)
+{
+	const struct profile_picture *a = left, *b = right;
+
+	if (a->page_count != b->page_count)
+		return a->page_count < b->page_count ? 1 : -1;
+	return (a->process > b->process) - (a->process < b->process);
+}
+
 static void append_part(struct profile *merged, const struct profile *part)
 {
 	struct offsets by = {
@@ -141,6 +167,7 @@ static void append_part(struct profile *merged, const struct profile *part)
 	append_stacks(merged, part, by);
 	append_tree_peaks(merged, part, by);
 	append_residents(merged, part, by);
+	append_measurements(merged, part, by);
 	APPEND_EACH(process, merged, part, processes, process_count) {
 		merged->process_hosts[process - merged->processes] = part->host;
 		move_holdings(process->peaks, by, &merged->arena);
@@ -164,6 +191,9 @@ static void reserve_tables(struct profile *merged, struct profile *const *parts,
 	RESERVE(merged, parts, count, sites, site_count);
 	RESERVE(merged, parts, count, marks, mark_count);
 	RESERVE(merged, parts, count, residents, resident_count);
+	RESERVE(merged, parts, count, size_classes, size_class_count);
+	RESERVE(merged, parts, count, thread_groups, thread_group_count);
+	RESERVE(merged, parts, count, pictures, picture_count);
 	RESERVE(merged, parts, count, notes, note_count);
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
 		for (int kind = 0; kind < KIND_COUNT; kind++)
@@ -223,8 +253,10 @@ int profile_merge(struct profile **out, struct profile *const *parts, const char
 	merged->command_count = parts[0]->command_count;
 	merged->command_end = parts[0]->command_end;
 	merged->command_status = parts[0]->command_status;
+	merged->has_pages = true;
 	reserve_tables(merged, parts, count);
 	for (size_t i = 0; i < count; i++)
 		append_part(merged, parts[i]);
+	qsort(merged->pictures, merged->picture_count, sizeof(*merged->pictures), compare_pictures);
 	return 0;
 }

@@ -112,6 +112,36 @@ static struct samples held_at_end(const struct selection *selection)
 	return samples;
 }
 
+/* NULL if patterns narrow the report, since a series has no stacks. */
+static const struct profile_series *find_series(const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	const struct filter *filter = &selection->filter;
+
+	for (size_t i = 0; i < profile->series_count && !filter->focus && !filter->ignore && !filter->running;
+	     i++)
+		if (profile->series[i].process == selection->peak_owner[MEASURE_ASKED])
+			return &profile->series[i];
+	return NULL;
+}
+
+/* The steps that begin within these times, but for the one that the peak's own snapshot stands for. */
+static void print_steps(struct massif *massif, uint64_t from, uint64_t until, uint64_t peak_time)
+{
+	const struct profile_series *series = find_series(massif->selection);
+	uint64_t step = massif->selection->profile->timeline_step;
+
+	for (size_t i = 0; series && i < series->point_count; i++) {
+		uint64_t time = (series->first_step + i) * step;
+
+		if (time >= from && time < until && time / step != peak_time / step)
+			print_snapshot(
+				massif, time,
+				series->points[i].highest[MEASURE_ASKED][massif->selection->filter.kind],
+				"empty");
+	}
+}
+
 void report_massif(FILE *out, const struct selection *selection, const struct view *view)
 {
 	struct massif massif = { out, selection, 0 };
@@ -120,7 +150,9 @@ void report_massif(FILE *out, const struct selection *selection, const struct vi
 	(void)view;
 	print_heading(out, selection);
 	print_snapshot(&massif, 0, 0, "empty");
+	print_steps(&massif, 0, peak_time, peak_time);
 	print_detailed_snapshot(&massif, peak_time, samples_of(selection, METRIC_PEAK_BYTES), "peak");
+	print_steps(&massif, peak_time, selection->profile->duration, peak_time);
 	print_detailed_snapshot(&massif, MAX(peak_time, selection->profile->duration), held_at_end(selection),
 	                        "detailed");
 }

@@ -1,11 +1,12 @@
-html_sources = [files('flames.c', 'frames.c', 'overview.c', 'page.c', 'rows.c', 'scopes.c', 'source.c')]
+html_sources = [files('callsites.c', 'flames.c', 'frames.c', 'history.c', 'measurements.c', 'overview.c',
+  'page.c', 'picture.c', 'rows.c', 'scopes.c', 'source.c')]
 
 page_parts = {
   'body': ['body.html'],
   'style': ['page.css'],
   # Joined in this order into one script.
   'script': ['dom.js', 'units.js', 'state.js', 'data.js', 'flame_tree.js', 'flame.js', 'callsites.js',
-    'processes.js', 'summary.js', 'main.js'],
+    'processes.js', 'chart.js', 'timeline.js', 'summary.js', 'resident.js', 'pages.js', 'tallies.js', 'main.js'],
 }
 foreach part, names : page_parts
   inputs = []

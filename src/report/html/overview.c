@@ -111,5 +111,6 @@ json_t *overview_of(struct scopes *scopes, enum metric first_metric)
 	json_object_set_new(page, "processes", processes);
 	json_object_set_new(page, "scopes", list);
 	json_object_set_new(page, "marks", marks);
+	overview_add_measurements(page, selection);
 	return page;
 }

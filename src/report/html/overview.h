@@ -6,6 +6,9 @@
 
 json_t *overview_of(struct scopes *scopes, enum metric first_metric);
 
+/* The timeline, resident memory, sizes, threads and the list of pictures. */
+void overview_add_measurements(json_t *page, const struct selection *selection);
+
 /* JavaScript holds every number as a double anyway. */
 static inline json_t *number_value(uint64_t number)
 {

@@ -74,7 +74,9 @@ static void print_data(FILE *out, const char *id, struct buffer *plain)
 static void print_details(FILE *out, struct scopes *scopes, struct frames *frames)
 {
 	CLEANUP(flames_drop) struct flames *flames = flames_new(scopes, frames);
-	CLEANUP(rows_drop) struct rows *rows = rows_new(scopes, frames);
+	CLEANUP(callsites_drop) struct callsites callsites = callsites_of(scopes, frames);
+	CLEANUP(rows_drop) struct rows *rows = rows_new(&callsites);
+	const struct profile *profile = scopes->selection->profile;
 
 	for (size_t i = 0; i < scopes->list.count && !ferror(out); i++) {
 		AUTO_FREE char *id = xasprintf("data-%zu", i);
@@ -84,7 +86,18 @@ static void print_details(FILE *out, struct scopes *scopes, struct frames *frame
 		flames_print(json.stream, flames, &scopes->list.items[i]);
 		fputs(",\"table\":", json.stream);
 		rows_print(json.stream, rows, &scopes->list.items[i]);
+		fputs(",\"history\":", json.stream);
+		history_print(json.stream, &callsites, &scopes->list.items[i]);
 		fputc('}', json.stream);
+		print_data(out, id, &json);
+	}
+	for (size_t i = 0; i < profile->picture_count; i++) {
+		if (!scopes->selection->has_process[profile->pictures[i].process])
+			continue;
+
+		AUTO_FREE char *id = xasprintf("data-picture-%zu", i);
+		struct buffer json;
+		picture_print(buffer_open(&json), &callsites, &profile->pictures[i]);
 		print_data(out, id, &json);
 	}
 }

@@ -3,14 +3,14 @@
 
 const CALLERS_SHOWN = 14;
 
-/** @param {Row} row */
+/** @param {Callsite} row */
 function rowKey(row) {
   return `${row.frame}.${row.under}`;
 }
 
 /**
  * @param {Page} page
- * @param {Row} row
+ * @param {Callsite} row
  */
 function rowTitle(page, row) {
   return h('span', {class: 'title'}, frameLabel(frameOf(page, row.frame)),
@@ -18,8 +18,15 @@ function rowTitle(page, row) {
 }
 
 /**
- * @param {Shown} shown
+ * @param {Page} page
+ * @param {Callsite} callsite
  */
+function callsiteLink(page, callsite) {
+  const changes = {view: 'callsites', row: rowKey(callsite), search: '', sort: ''};
+  return link(changes, {class: 'title'}, rowTitle(page, callsite));
+}
+
+/** @param {Shown} shown */
 function rankedRows({details, column}) {
   return [...details.table.rows].sort((a, b) => b.cells[column][0] - a.cells[column][0]);
 }

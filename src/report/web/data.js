@@ -1,16 +1,24 @@
 // Unpacks the page's data, and names what is in it.
 'use strict';
 
+/** @type {Map<string, Promise<any>>} */
+const unpacked = new Map();
+
 /**
  * @param {string} id
  * @returns {Promise<any>}
  */
 function unpack(id) {
+  const known = unpacked.get(id);
+  if (known) return known;
+
   const text = atob(byId(id).textContent || '');
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   const gunzip = new (/** @type {any} */ (window).DecompressionStream)('gzip');
-  return new Response(/** @type {ReadableStream} */ (new Response(bytes).body).pipeThrough(gunzip)).json();
+  const data = new Response(/** @type {ReadableStream} */ (new Response(bytes).body).pipeThrough(gunzip)).json();
+  unpacked.set(id, data);
+  return data;
 }
 
 /** @param {string} path */

@@ -64,3 +64,18 @@ function panel(title, aside, ...children) {
 function bar(part, whole) {
   return h('span', {class: 'bar'}, h('span', {style: `width:${whole ? 100 * part / whole : 0}%`}));
 }
+
+const COLOUR_COUNT = 7;
+
+/**
+ * The colours of charts. Past the last, everything is grey.
+ * @param {number} index
+ */
+function colourOf(index) {
+  return index >= 0 && index < COLOUR_COUNT ? `var(--colour-${index})` : 'var(--colour-rest)';
+}
+
+/** @param {string} colour */
+function swatch(colour) {
+  return h('span', {class: 'swatch', style: `background:${colour}`});
+}

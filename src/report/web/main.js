@@ -1,22 +1,32 @@
 // The frame around the views: heading, tabs, the choice of process and metric, and the theme.
 'use strict';
 
-/** @type {{name: string, label: string, draw: (shown: Shown) => Child[], offered?: (page: Page) => boolean}[]} */
+/**
+ * @typedef {object} View
+ * @property {string} name
+ * @property {string} label
+ * @property {(shown: Shown) => Child[] | Promise<Child[]>} draw
+ * @property {(page: Page) => boolean} [offered]
+ */
+
+/** @type {View[]} */
 const VIEWS = [
   {name: '', label: 'Summary', draw: summaryView},
   {name: 'flame', label: 'Flame graph', draw: flameView},
   {name: 'callsites', label: 'Callsites', draw: callsitesView},
   {name: 'processes', label: 'Processes', draw: processesView, offered: page => page.processes.length > 1},
+  {name: 'resident', label: 'Resident', draw: residentView, offered: page => page.residents.length > 0},
+  {name: 'pages', label: 'Pages', draw: pagesView, offered: page => page.pictures.length > 0},
+  {name: 'tallies', label: 'Sizes and threads', draw: talliesView, offered: page => page.sizes.length > 0},
 ];
 
 class Report {
   /** @param {Page} page */
   constructor(page) {
     this.page = page;
+    this.turn = 0; // a later drawing overtakes an earlier one
     this.views = VIEWS.filter(view => !view.offered || view.offered(page));
     this.processes = new Map(page.processes.map(process => [process.index, process]));
-    /** @type {Map<number, Promise<Details>>} */
-    this.details = new Map();
     this.scopeChoice = /** @type {HTMLSelectElement} */ (byId('scope'));
     this.metricChoice = /** @type {HTMLSelectElement} */ (byId('metric'));
     this.drawHeading();
@@ -64,26 +74,23 @@ class Report {
 
   async draw() {
     const {page} = this;
-    const {hash} = location;
+    const turn = ++this.turn;
     const number = page.scopes[Number(stateOf('scope'))] ? Number(stateOf('scope')) : 0;
-    const unpacking = this.details.get(number) || unpack(`data-${number}`);
-    this.details.set(number, unpacking);
-    const details = await unpacking;
-    if (hash !== location.hash) return;
-
+    document.documentElement.dataset.theme = stateOf('theme');
+    const details = await unpack(`data-${number}`);
     const scope = page.scopes[number];
     const column = [stateOf('metric'), page.firstMetric].map(name => columnOf(page, name)).find(i => i >= 0) || 0;
     const view = this.views.find(each => each.name === stateOf('view')) || this.views[0];
     const focused = document.activeElement && document.activeElement.id;
-    const parts = view.draw({page, scope, details, column, metric: page.metrics[column],
-      processes: this.processesOf(scope)});
+    const processes = this.processesOf(scope);
+    const parts = await view.draw({page, scope, details, column, metric: page.metrics[column], processes});
+    if (turn !== this.turn) return;
 
-    document.documentElement.dataset.theme = stateOf('theme');
     this.scopeChoice.value = String(number);
     this.metricChoice.value = page.metrics[column].name;
     [...byId('tabs').children].forEach((tab, i) => tab.setAttribute('aria-current', String(this.views[i] === view)));
     byId('view').replaceChildren(fill(h('div'), {}, parts));
-    byId('view').dataset.drawn = hash;
+    byId('view').dataset.drawn = location.hash;
     const again = focused && (document.getElementById(focused) || document.getElementById('flame'));
     if (again) again.focus({preventScroll: true});
   }

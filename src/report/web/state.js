@@ -30,6 +30,7 @@ function go(changes) {
  */
 function remember(changes) {
   history.replaceState(null, '', linkTo(changes));
+  byId('view').dataset.drawn = location.hash;
 }
 
 /**

@@ -19,7 +19,8 @@ function cardCaptions({page, scope, processes}) {
     ['peak-bytes', `${moment('peak-bytes')}, in ${counted(total('peak-blocks'), 'block')}`],
     ['live-bytes', processes.length > 1 ? 'summed over the processes' : `in ${counted(total('live-blocks'), 'block')}`],
     ['lost-bytes', `in ${counted(total('lost-blocks'), 'block')}`],
-    ['allocs', `${formatShare(total('temporary'), total('allocs'))} temporary`],
+    ['allocs', total('temporary') === undefined ? 'over the whole run' :
+      `${formatShare(total('temporary'), total('allocs'))} temporary`],
     ['alloc-bytes', 'over the whole run'],
   ];
 }
@@ -47,7 +48,7 @@ function noticeList(page) {
 }
 
 /**
- * @param {Metric} metric
+ * @param {{inBytes: boolean}} metric
  * @param {{title: Node, value: number}[]} entries
  * @param {number} whole
  */
@@ -61,11 +62,7 @@ function rankingList(metric, entries, whole) {
 function topCallsites(shown) {
   const {page, scope, column, metric} = shown;
   const rows = rankedRows(shown).filter(row => row.cells[column][0]).slice(0, SUMMARY_ROWS);
-  const entries = rows.map(row => ({
-    title: /** @type {Node} */ (link({view: 'callsites', row: rowKey(row), search: '', sort: ''}, {class: 'title'},
-      rowTitle(page, row))),
-    value: row.cells[column][0],
-  }));
+  const entries = rows.map(row => ({title: callsiteLink(page, row), value: row.cells[column][0]}));
   const rest = entries.reduce((left, {value}) => left - value, scope.totals[column]);
   if (rest) entries.push({title: link({view: 'callsites'}, {class: 'title faint'}, 'all the others'), value: rest});
   return panel('Largest callsites', metricWords(metric).label, rankingList(metric, entries, scope.totals[column]));
@@ -97,7 +94,7 @@ function scopeNote({scope, processes}) {
 /** @param {Shown} shown */
 function summaryView(shown) {
   return [
-    scopeNote(shown), cards(shown), noticeList(shown.page),
+    scopeNote(shown), cards(shown), noticeList(shown.page), timelinePanel(shown),
     h('div', {class: 'columns'}, topCallsites(shown), shown.processes.length > 1 && topProcesses(shown)),
   ];
 }

@@ -17,6 +17,13 @@
  * @property {Process[]} processes
  * @property {Scope[]} scopes The whole comes first.
  * @property {{time: number, name: string}[]} marks
+ * @property {number} step Of the timeline.
+ * @property {Series[]} series
+ * @property {boolean} hasPatterns Of --focus or --ignore, which narrow only what has stacks.
+ * @property {Resident[]} residents
+ * @property {number[][]} sizes Process, largest size of the class, allocations.
+ * @property {{process: number, name: string, threads: number, allocs: number, bytes: number}[]} threads
+ * @property {{index: number, process: number, pages: number, usedBytes: number, columns: number}[]} pictures
  * @property {string[]} texts
  * @property {number[][]} frames Name, file, line, module and role; all but the line index `texts`.
  * @property {Record<number, {first: number, lines: string[], changed: boolean} | undefined>} sources By frame.
@@ -53,12 +60,43 @@
  * @property {number[][][]} flames By metric, then plain and inverted. Each node has four numbers: its
  *     frame, how many children follow, its own value, and that of the children left out.
  * @property {{count: number, rows: Row[]}} table The largest of `count` rows.
+ * @property {{callsites: Callsite[], moments: number[][]} | null} history A moment is its time, what each
+ *     callsite held, and the rest.
+ */
+
+/** @typedef {{frame: number, under: number}} Callsite `under` is the nearest named caller of an unnamed frame. */
+
+/**
+ * @typedef {object} Series The highest values of each step.
+ * @property {number | null} process Null for the whole tree.
+ * @property {number} firstStep
+ * @property {number[]} asked
+ * @property {number[]} touched
+ * @property {number[]} resident 0 if it was not measured.
+ */
+
+/**
+ * @typedef {object} Resident
+ * @property {number | null} process Null for the whole tree.
+ * @property {boolean} isLatest Else it is the largest.
+ * @property {number} time
+ * @property {number[]} parts As enum resident_part orders them.
+ * @property {number} inherited
+ * @property {number} swapped
+ */
+
+/**
+ * A picture's own element of data.
+ * @typedef {object} Picture
+ * @property {(Callsite & {pinned: number})[]} callsites
+ * @property {number[]} pieces Four numbers each: columns since the previous piece; the offset, from the end of
+ *     that piece if it is in the same column; the size; an index in `callsites`, or one past them.
  */
 
 /**
  * @typedef {object} Row
  * @property {number} frame
- * @property {number} under The nearest named caller, if the frame has no name.
+ * @property {number} under
  * @property {number} function The frame as flame graphs number it.
  * @property {number[][]} cells By metric: the value, that of its largest stack, and which of `stacks` that is.
  * @property {number[][]} stacks Callers, innermost first. A 0 ends one that was cut.

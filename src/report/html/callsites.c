@@ -1,0 +1,66 @@
+#include "report/html/callsites.h"
+
+#include <inttypes.h>
+
+#include "report/ranking.h"
+
+struct callsites callsites_of(struct scopes *scopes, struct frames *frames)
+{
+	const struct selection *selection = scopes->selection;
+	CLEANUP(index_map_free) struct index_map numbers = { 0 };
+	struct callsites callsites = {
+		.scopes = scopes,
+		.frames = frames,
+		.stacks = stack_tree_start(selection, DETAIL_LINE),
+		.by_site = xcalloc(selection->profile->site_count + 1, sizeof(struct site_callsite)),
+	};
+
+	VEC_EXTEND(&callsites.list, 1);
+	VEC_FOREACH(site, &scopes->sites) {
+		struct blame blame = blame_of(selection, &selection->profile->sites[*site], GROUP_BY_LINE);
+		uint32_t number = index_map_get(&numbers, blame.key);
+
+		if (!number) {
+			number = (uint32_t)callsites.list.count;
+			VEC_PUSH(&callsites.list, (struct callsite){ blame.frame.place, blame.named.place });
+			index_map_put(&numbers, blame.key, number);
+		}
+		callsites.by_site[*site] =
+			(struct site_callsite){ number, stack_tree_add(&callsites.stacks, blame.frame) };
+	}
+	return callsites;
+}
+
+void callsites_drop(struct callsites *callsites)
+{
+	stack_tree_drop(&callsites->stacks);
+	free(TAKE(callsites->by_site));
+	VEC_FREE(&callsites->list);
+}
+
+void callsite_print_name(FILE *out, const struct callsites *callsites, uint32_t callsite)
+{
+	const struct callsite *named = &callsites->list.items[callsite];
+
+	fprintf(out, "\"frame\":%" PRIu32, frames_add(callsites->frames, named->blamed, DETAIL_LINE));
+	fprintf(out, ",\"under\":%" PRIu32, frames_add(callsites->frames, named->named_caller, DETAIL_LINE));
+}
+
+size_t callsites_rank(const struct callsites *callsites, const uint64_t *weights, uint32_t *largest,
+                      size_t capacity)
+{
+	size_t count = 0;
+
+	for (uint32_t i = 1; i < callsites->list.count; i++) {
+		size_t at = count;
+
+		while (at && weights[largest[at - 1]] < weights[i])
+			at--;
+		if (!weights[i] || at == capacity)
+			continue;
+		count = MIN(count + 1, capacity);
+		memmove(largest + at + 1, largest + at, (count - at - 1) * sizeof(*largest));
+		largest[at] = i;
+	}
+	return count;
+}

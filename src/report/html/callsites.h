@@ -1,0 +1,36 @@
+/* callsites.h - each site's callsite, as the text report groups them by line. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/html/frames.h"
+#include "report/html/scopes.h"
+#include "report/stack_tree.h"
+
+struct callsite {
+	struct place *blamed, *named_caller;
+};
+
+struct site_callsite {
+	uint32_t callsite; /* counts from 1; 0 if the site is not selected */
+	uint32_t stack;    /* from the blamed frame outwards */
+};
+
+struct callsites {
+	struct scopes *scopes;
+	struct frames *frames;
+	struct stack_tree stacks;
+	struct site_callsite *by_site;
+	VEC(struct callsite) list; /* the first is unused */
+};
+
+/* Borrows both arguments. */
+struct callsites callsites_of(struct scopes *scopes, struct frames *frames);
+void callsites_drop(struct callsites *callsites);
+
+/* Prints the JSON members "frame" and "under". */
+void callsite_print_name(FILE *out, const struct callsites *callsites, uint32_t callsite);
+
+/* Takes weights by callsite. Fills `largest` with those that weigh most, in order, and returns how many. */
+size_t callsites_rank(const struct callsites *callsites, const uint64_t *weights, uint32_t *largest,
+                      size_t capacity);

@@ -1,0 +1,176 @@
+// A chart of bytes over time, with lanes for processes beneath it and a cursor that reads its values.
+'use strict';
+
+const PLOT = {left: 72, right: 8, top: 20, height: 150, axis: 22, lane: 13};
+
+/**
+ * @typedef {object} Layer
+ * @property {Child} label
+ * @property {string} colour
+ * @property {'area' | 'line' | 'band'} style A band stands on the bands before it.
+ * @property {[number, number][][]} runs Unbroken stretches of points: time and bytes.
+ * @property {(time: number) => number} valueAt NaN if it is unknown.
+ */
+
+/** @typedef {{label: string, colour: string, spans: {start: number, end: number, title: string}[]}} Lane */
+
+/**
+ * 1, 2 or 5 times a power of ten.
+ * @param {number} least
+ */
+function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find(factor => factor * power >= least) || 10);
+}
+
+/** @param {number} least In nanoseconds. */
+function roundTimeStep(least) {
+  const clockSteps = [15, 30, 60, 120, 300, 600, 900, 1800, 3600].map(seconds => seconds * 1e9);
+  if (least <= 10e9) return roundStep(Math.max(least, 1e5));
+  return clockSteps.find(step => step >= least) || roundStep(least / 3600e9) * 3600e9;
+}
+
+class Chart {
+  /**
+   * @param {[number, number]} span The times at its edges.
+   * @param {Layer[]} layers
+   * @param {Lane[]} lanes
+   */
+  constructor([start, end], layers, lanes) {
+    const highest = layers.flatMap(layer => layer.runs.flat()).reduce((most, point) => Math.max(most, point[1]), 4);
+    this.start = start;
+    this.end = Math.max(end, start + 1);
+    this.layers = layers;
+    this.width = Math.max(byId('view').clientWidth - 82, 320);
+    this.byteStep = roundStep(highest / 5);
+    this.top = Math.ceil(highest / this.byteStep) * this.byteStep;
+    this.time = this.end;
+
+    const height = PLOT.top + PLOT.height + PLOT.axis + lanes.length * PLOT.lane;
+    this.cursor = svg('line', {class: 'cursor', y1: PLOT.top, y2: height, visibility: 'hidden'});
+    this.readings = layers.map(() => h('data'));
+    this.moment = h('li', {class: 'faint push-right'});
+    this.legend = h('ul', {'class': 'legend', 'aria-live': 'polite'},
+      ...layers.map((layer, i) => h('li', {}, swatch(layer.colour), layer.label, this.readings[i])), this.moment);
+    const bands = layers.filter(layer => layer.style === 'band').reverse();
+    this.element = svg('svg', {
+      'id': 'chart', 'class': 'chart', 'viewBox': `0 0 ${this.width} ${height}`, 'tabindex': 0, 'role': 'application',
+      'aria-label': 'Memory over time. The left and right arrow keys read its values.',
+      'pointermove': event => this.follow(event), 'keydown': event => this.press(event),
+    }, ...this.axes(), ...[...bands, ...layers.filter(layer => layer.style !== 'band')].map(layer => this.path(layer)),
+    ...lanes.map((lane, i) => this.lane(lane, i)), this.cursor);
+  }
+
+  /** @param {number} time */
+  x(time) {
+    const part = (Math.min(Math.max(time, this.start), this.end) - this.start) / (this.end - this.start);
+    return PLOT.left + part * (this.width - PLOT.left - PLOT.right);
+  }
+
+  /** @param {number} bytes */
+  y(bytes) {
+    return PLOT.top + PLOT.height * (1 - bytes / this.top);
+  }
+
+  axes() {
+    const parts = [];
+    for (let bytes = 0; bytes <= this.top; bytes += this.byteStep) {
+      const y = this.y(bytes);
+      parts.push(svg('line', {class: 'grid', x1: PLOT.left, x2: this.x(this.end), y1: y, y2: y}),
+        svg('text', {'x': PLOT.left - 8, 'y': y + 4, 'text-anchor': 'end'}, formatBytes(bytes).replace('.0 ', ' ')));
+    }
+    const step = roundTimeStep((this.end - this.start) * 110 / this.width);
+    for (let time = Math.ceil(this.start / step) * step; this.x(time) < this.width - 30; time += step) {
+      parts.push(svg('text', {'x': this.x(time), 'y': this.y(0) + 15, 'text-anchor': 'middle'},
+        formatTime(time).replace(/\.0+ /, ' ')));
+    }
+    return parts;
+  }
+
+  /** @param {Layer} layer */
+  path({runs, style, colour}) {
+    const outlines = runs.filter(run => run.length).map(run => {
+      /** @type {[number, number][]} */
+      const points = style === 'line' ? run : [[run[0][0], 0], ...run, [run[run.length - 1][0], 0]];
+      return `M${points.map(([time, bytes]) => `${this.x(time).toFixed(1)},${this.y(bytes).toFixed(1)}`).join('L')}`;
+    });
+    const paint = {
+      line: `fill:none;stroke:${colour};stroke-width:1.2`,
+      area: `fill:${colour};fill-opacity:.35;stroke:${colour}`,
+      band: `fill:${colour}`,
+    };
+    return svg('path', {d: outlines.join(''), style: paint[style]});
+  }
+
+  /**
+   * @param {Lane} lane
+   * @param {number} index
+   */
+  lane({label, colour, spans}, index) {
+    const y = PLOT.top + PLOT.height + PLOT.axis + index * PLOT.lane;
+    const short = label.length > 10 ? `${label.slice(0, 9)}…` : label;
+    return svg('g', {class: 'spans', style: `fill:${colour};fill-opacity:.6`},
+      svg('text', {'x': PLOT.left - 8, 'y': y + 9, 'text-anchor': 'end', 'fill-opacity': 1}, short),
+      ...spans.map(({start, end, title}) => svg('rect',
+        {x: this.x(start), y: y + 1, width: Math.max(this.x(end) - this.x(start) - 1, 1), height: PLOT.lane - 4, rx: 1},
+        svg('title', {}, title))));
+  }
+
+  /** @param {{time: number, name: string}[]} marks In order of time. A name is left out where there is no room. */
+  addMarks(marks) {
+    let free = 0;
+    for (const {time, name} of marks.filter(mark => mark.time >= this.start && mark.time <= this.end)) {
+      const x = this.x(time);
+      const label = name.slice(0, 30);
+      const left = Math.min(x, this.width - 6.5 * label.length);
+      this.cursor.before(svg('line', {class: 'mark', x1: x, x2: x, y1: PLOT.top - 6, y2: this.y(0)},
+        svg('title', {}, `${name} at ${formatTime(time)}`)));
+      if (left < free) continue;
+      this.cursor.before(svg('text', {x: left, y: PLOT.top - 9}, label));
+      free = left + 6.5 * label.length + 8;
+    }
+  }
+
+  /**
+   * @param {number} time
+   * @param {number} bytes
+   */
+  addPeak(time, bytes) {
+    const [x, y] = [this.x(time), this.y(bytes)];
+    const isLate = x > this.width / 2;
+    this.cursor.before(svg('circle', {class: 'peak', cx: x, cy: y, r: 4}),
+      svg('text', {'class': 'peak', 'x': x + (isLate ? -8 : 8), 'y': y - 2, 'text-anchor': isLate ? 'end' : 'start'},
+        `peak ${formatBytes(bytes)}`));
+  }
+
+  /** @param {number} time */
+  read(time) {
+    this.time = Math.min(Math.max(time, this.start), this.end);
+    this.moment.textContent = `at ${formatTime(this.time)}`;
+    this.layers.forEach((layer, i) => {
+      const value = layer.valueAt(this.time);
+      fill(this.readings[i], {value}, []).textContent = Number.isNaN(value) ? '–' : formatBytes(value);
+    });
+  }
+
+  /** @param {number} time */
+  point(time) {
+    this.read(time);
+    fill(this.cursor, {x1: this.x(time), x2: this.x(time), visibility: 'visible'}, []);
+  }
+
+  /** @param {PointerEvent} event */
+  follow(event) {
+    const {left, width} = this.element.getBoundingClientRect();
+    const x = (event.clientX - left) * this.width / width;
+    this.point(this.start + (this.end - this.start) * (x - PLOT.left) / (this.x(this.end) - PLOT.left));
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const direction = Number(event.key === 'ArrowRight') - Number(event.key === 'ArrowLeft');
+    if (!direction || event.altKey) return;
+    event.preventDefault();
+    this.point(this.time + direction * (this.end - this.start) / 100);
+  }
+}
