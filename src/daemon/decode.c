@@ -56,81 +56,97 @@ static __attribute__((noinline)) bool decode_long(struct recording *recording, s
 	return apply_long_record(recording, reader, &record);
 }
 
-/* For a stack's first block, and for sampled ones. */
-static __attribute__((noinline)) bool decode_alloc(struct recording *recording, struct reader *reader,
-                                                   uint64_t address, uint64_t details)
+static bool decode_alloc(struct recording *recording, struct reader *reader, uint64_t address)
 {
 	struct heap_process *process = reader->client->image->memory;
+	uint64_t details = reader->words[reader->position++ & reader->mask], size = details >> 32;
 
-	if (!slot_is_defined(reader, (uint32_t)details) || details >> 32 >= WIRE_LARGE_BLOCK)
+	if (!slot_is_defined(reader, (uint32_t)details) || size >= WIRE_LARGE_BLOCK)
 		return false;
 
 	struct stack_slot *slot = &reader->slots.items[(uint32_t)details];
+	reader->client->recorded++;
 	if (reader->sample_interval || recording->heap.least_interval) {
-		heap_alloc(&recording->heap, process, &reader->thread, slot->node_plus_1 - 1, address,
-		           details >> 32, reader->sample_interval);
-	} else {
-		slot->small_site = heap_small_site(&recording->heap, process, slot->node_plus_1 - 1);
-		heap_alloc_small(&recording->heap, process, &reader->thread, slot->small_site, address,
-		                 (uint32_t)(details >> 32));
+		heap_alloc(&recording->heap, process, &reader->thread, slot->node_plus_1 - 1, address, size,
+		           reader->sample_interval);
+		return true;
 	}
+	if (!slot->small_site)
+		slot->small_site = heap_small_site(&recording->heap, process, slot->node_plus_1 - 1);
+	heap_alloc_small(&recording->heap, process, &reader->thread, slot->small_site, address,
+	                 (uint32_t)size);
 	return true;
 }
 
-/* Up to `stop`, or a record beyond it. */
-static inline enum decode_result decode_stretch(struct recording *recording, struct reader *reader,
-                                                uint32_t stop, uint64_t bound)
+/* Any one record. */
+static enum decode_result decode_record(struct recording *recording, struct reader *reader, uint64_t bound)
 {
-	struct heap *heap = &recording->heap;
 	struct heap_process *process = reader->client->image->memory;
-	struct heap_thread *thread = &reader->thread;
-	const volatile uint64_t *words = reader->words;
-	uint32_t position = reader->position, mask = reader->mask, recorded = 0;
-	enum decode_result result = DECODE_DRAINED;
+	uint64_t word = reader->words[reader->position & reader->mask], address = word >> WIRE_KIND_BITS;
+	bool makes_sense = true;
 
-	while (likely((int32_t)(stop - position) > 0)) {
-		uint64_t word = words[position++ & mask], address = word >> WIRE_KIND_BITS;
-		unsigned kind = word & WIRE_KIND_MASK;
+	reader->position += (word & WIRE_KIND_MASK) != WIRE_LONG;
+	switch (word & WIRE_KIND_MASK) {
+	case WIRE_STAMP:
+		reader->stamp = stamp_of(recording, word);
+		if (reader->stamp > bound)
+			return DECODE_LATER;
+		recording->heap.now = clock_time_of(&recording->clock, reader->stamp);
+		break;
+	case WIRE_FREE:
+		heap_release(&recording->heap, process, &reader->thread, address);
+		break;
+	case WIRE_REALLOC_BEGIN:
+		heap_realloc_begin(&recording->heap, process, &reader->thread, address);
+		break;
+	case WIRE_REALLOC_END:
+		heap_realloc_freed(&recording->heap, process, &reader->thread);
+		/* fall through */
+	case WIRE_ALLOC:
+		makes_sense = reader->position != reader->end && decode_alloc(recording, reader, address);
+		break;
+	default:
+		makes_sense = (word & WIRE_KIND_MASK) == WIRE_LONG && decode_long(recording, reader, word);
+	}
+	return makes_sense ? DECODE_DRAINED : DECODE_NONSENSE;
+}
 
-		if (kind == WIRE_FREE) {
-			heap_free_block(heap, process, thread, address);
-		} else if (kind == WIRE_ALLOC || unlikely(kind == WIRE_REALLOC_END)) {
-			uint64_t details = words[position++ & mask];
-			uint32_t slot = (uint32_t)details, site = 0;
+/* As many records as a small_run takes, of those that begin within so many words. */
+static __attribute__((noinline)) void decode_run(struct recording *recording, struct reader *reader,
+                                                 uint32_t words, uint64_t bound)
+{
+	struct small_run run =
+		small_run_begin(&recording->heap, reader->client->image->memory, &reader->thread);
+	const volatile uint64_t *start = &reader->words[reader->position & reader->mask], *at = start;
+	const struct stack_slot *slots = reader->slots.items;
+	size_t slot_count = reader->slots.count;
+	uint64_t stamp = 0;
 
-			if (unlikely(kind == WIRE_REALLOC_END))
-				heap_realloc_freed(heap, process, thread);
-			if (likely(slot < reader->slots.count && details >> 32 < WIRE_LARGE_BLOCK))
-				site = reader->slots.items[slot].small_site;
-			if (likely(site)) {
-				heap_alloc_small(heap, process, thread, site, address,
-				                 (uint32_t)(details >> 32));
-			} else if (!decode_alloc(recording, reader, address, details)) {
-				result = DECODE_NONSENSE;
+	for (const volatile uint64_t *end = start + words; likely(at < end); at++) {
+		uint64_t word = *at, value = word >> WIRE_KIND_BITS;
+
+		if ((word & WIRE_KIND_MASK) == WIRE_FREE) {
+			if (unlikely(!small_run_free(&run, value)))
 				break;
-			}
-			recorded++;
-		} else if (kind == WIRE_STAMP) {
-			reader->stamp = stamp_of(recording, word);
-			if (reader->stamp > bound) {
-				result = DECODE_LATER;
+		} else if ((word & WIRE_KIND_MASK) == WIRE_ALLOC) {
+			uint64_t details = at[1];
+			if (unlikely((uint32_t)details >= slot_count || details >> 32 >= WIRE_LARGE_BLOCK ||
+			             !small_run_alloc(&run, slots[(uint32_t)details].small_site, value,
+			                              (uint32_t)(details >> 32))))
 				break;
-			}
-			heap->now = clock_time_of(&recording->clock, reader->stamp);
-		} else if (kind == WIRE_REALLOC_BEGIN) {
-			heap_realloc_begin(heap, process, thread, address);
+			at++;
+		} else if ((word & WIRE_KIND_MASK) == WIRE_STAMP && value <= bound) {
+			stamp = value;
 		} else {
-			reader->position = position - 1;
-			reader->client->recorded += recorded;
-			recorded = 0;
-			if (kind != WIRE_LONG || !decode_long(recording, reader, word))
-				return DECODE_NONSENSE;
-			position = reader->position;
+			break;
 		}
 	}
-	reader->position = position;
-	reader->client->recorded += recorded;
-	return (int32_t)(reader->end - position) < 0 ? DECODE_NONSENSE : result;
+	if (stamp) {
+		reader->stamp = stamp;
+		recording->heap.now = clock_time_of(&recording->clock, stamp);
+	}
+	reader->position += (uint32_t)(at - start);
+	reader->client->recorded += small_run_end(&run, &recording->heap, &reader->thread);
 }
 
 enum decode_result decode_until(struct recording *recording, struct reader *reader, uint64_t bound)
@@ -143,9 +159,12 @@ enum decode_result decode_until(struct recording *recording, struct reader *read
 		/* A writer with a full ring gets room again while we go on. */
 		if (reader->position - reader->released >= stretch)
 			reader_release(reader);
-		result = decode_stretch(recording, reader,
-		                        reader->released + MIN(stretch, reader->end - reader->released),
-		                        bound);
+
+		/* One word short of the end and of the wrap, so that the run need not check a second word. */
+		uint32_t words = MIN(reader->end - reader->position - 1, ~reader->position & reader->mask);
+		decode_run(recording, reader, MIN(words, stretch), bound);
+		if (reader->position != reader->end)
+			result = decode_record(recording, reader, bound);
 	}
 	reader_store_thread(reader);
 	return result;

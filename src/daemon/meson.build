@@ -31,4 +31,6 @@ daemon = declare_dependency(
     'thread_names.c',
     'timeline.c',
     'worker.c',
+    # Pairing a site's counters in vector registers makes the worker's loop slower.
+    c_args: cc.get_supported_arguments('-fno-tree-slp-vectorize'),
     dependencies: daemon_dependencies))

@@ -110,7 +110,7 @@ static void note_peaks(struct heap *heap, struct heap_ledger *ledger, uint64_t e
 	ledger->small_limit = ledger->small_bytes + headroom;
 }
 
-void heap_note_peaks(struct heap *heap, struct heap_process *process)
+static void heap_note_peaks(struct heap *heap, struct heap_process *process)
 {
 	uint64_t epoch = heap->epoch + 1;
 
@@ -156,7 +156,7 @@ static void save_in(struct heap_ledger *ledger, const struct heap_site *site, st
 	}
 }
 
-void heap_save_for_peaks(struct heap *heap, struct heap_process *process, uint32_t id)
+static void save_for_peaks(struct heap *heap, struct heap_process *process, uint32_t id)
 {
 	struct heap_site *site = &heap->sites.items[id];
 
@@ -165,6 +165,22 @@ void heap_save_for_peaks(struct heap *heap, struct heap_process *process, uint32
 		save_in(&heap->ledger, site, holding_of(heap, id));
 	}
 	site->changed_at = heap->epoch;
+}
+
+/* Before what is live at a site changes. */
+static struct heap_site *change_site(struct heap *heap, struct heap_process *process, uint32_t id)
+{
+	if (heap->sites.items[id].changed_at != heap->epoch)
+		save_for_peaks(heap, process, id);
+	return &heap->sites.items[id];
+}
+
+/* A total is at its highest just before it falls, so only then is it compared with the peaks. */
+static void before_decrease(struct heap *heap, struct heap_process *process)
+{
+	if (process->ledger.small_bytes > process->ledger.small_limit ||
+	    heap->ledger.small_bytes > heap->ledger.small_limit)
+		heap_note_peaks(heap, process);
 }
 
 static void each_unchanged(const struct heap *heap, const struct heap_process *process, uint64_t epoch,
@@ -196,7 +212,7 @@ void heap_each_holding(const struct heap *heap, const struct heap_process *proce
 static void change(struct heap *heap, struct heap_process *process, uint32_t id, uint64_t size,
                    uint64_t touched, int sign)
 {
-	struct heap_site *site = heap_change_site(heap, process, id);
+	struct heap_site *site = change_site(heap, process, id);
 	struct heap_weight weight = heap_weigh(site, size);
 	struct heap_ledger *ledgers[] = { &process->ledger, &heap->ledger };
 
@@ -228,7 +244,7 @@ void account_add(struct heap *heap, struct heap_process *process, uint32_t site,
 		return;
 	/* So that a peak of small blocks keeps its own time. */
 	if (heap->sites.items[site].class != SITE_SMALL)
-		heap_before_decrease(heap, process);
+		before_decrease(heap, process);
 	change(heap, process, site, size, touched, 1);
 }
 
@@ -237,7 +253,7 @@ void account_remove(struct heap *heap, struct heap_process *process, uint32_t si
 {
 	if (heap->sites.items[site].owner != process->id)
 		return;
-	heap_before_decrease(heap, process);
+	before_decrease(heap, process);
 	change(heap, process, site, size, touched, -1);
 }
 
@@ -279,7 +295,7 @@ void account_close(struct heap *heap, struct heap_process *process)
 {
 	heap_note_peaks(heap, process);
 	VEC_FOREACH(id, &process->sites)
-		heap_change_site(heap, process, *id)->changed_at = UINT64_MAX;
+		change_site(heap, process, *id)->changed_at = UINT64_MAX;
 	heap->ledger.small_bytes -= process->ledger.small_bytes;
 	for (int measure = 0; measure < HEAP_MEASURES; measure++)
 		for (int kind = 0; kind < HEAP_BOTH; kind++)

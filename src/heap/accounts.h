@@ -1,7 +1,7 @@
 /* accounts.h - how the files of this folder change totals. Not for use outside it. */
 #pragma once
 
-#include "heap/small_blocks.h"
+#include "heap/heap.h"
 
 /* The site for a block or mapping of this size. */
 uint32_t site_for(struct heap *heap, struct heap_process *process, uint32_t node, enum site_class class,

@@ -6,7 +6,7 @@ static void remove_entry(struct heap *heap, struct heap_process *process, uint64
 	account_remove(heap, process, live_site(entry), live_size(entry), live_size(entry));
 }
 
-uint64_t *heap_clear_slot(struct heap *heap, struct heap_process *process, uint64_t address)
+static uint64_t *clear_slot(struct heap *heap, struct heap_process *process, uint64_t address)
 {
 	uint64_t *slot = live_table_make_slot(&process->small, address);
 
@@ -67,7 +67,7 @@ void heap_realloc_freed(struct heap *heap, struct heap_process *process, struct 
 void heap_realloc_failed(struct heap *heap, struct heap_process *process, struct heap_thread *thread)
 {
 	if (thread->leaving_entry)
-		*heap_clear_slot(heap, process, thread->leaving_address) = thread->leaving_entry;
+		*clear_slot(heap, process, thread->leaving_address) = thread->leaving_entry;
 	VEC_FOREACH(old, &thread->leaving_extents) {
 		account_remove(heap, process, old->site, extent_size(old), old->touched);
 		extent_place(heap, process, thread->is_leaving_mapped ? &process->mappings : &process->large,
@@ -81,6 +81,16 @@ void heap_release(struct heap *heap, struct heap_process *process, struct heap_t
 {
 	heap_realloc_begin(heap, process, thread, address);
 	heap_realloc_freed(heap, process, thread);
+}
+
+void heap_alloc_small(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                      uint32_t site, uint64_t address, uint32_t size)
+{
+	account_allocation(heap, process, thread, site, size);
+	thread->last_address = address;
+	thread->last_identity = live_entry(site, thread->tag, size, address);
+	*clear_slot(heap, process, address) = thread->last_identity;
+	account_add(heap, process, site, size, size);
 }
 
 void heap_alloc(struct heap *heap, struct heap_process *process, struct heap_thread *thread, uint32_t node,
@@ -101,12 +111,10 @@ void heap_alloc(struct heap *heap, struct heap_process *process, struct heap_thr
 
 	uint32_t site = site_for(heap, process, node, size < HEAP_LARGE_BLOCK ? SITE_SMALL : SITE_LARGE, size,
 	                         interval);
-	account_allocation(heap, process, thread, site, size);
 	if (size < HEAP_LARGE_BLOCK) {
-		thread->last_identity = live_entry(site, thread->tag, (uint32_t)size, address);
-		*heap_clear_slot(heap, process, address) = thread->last_identity;
-		account_add(heap, process, site, size, size);
+		heap_alloc_small(heap, process, thread, site, address, (uint32_t)size);
 	} else {
+		account_allocation(heap, process, thread, site, size);
 		thread->last_identity = ++heap->serials;
 		extent_place(heap, process, &process->large,
 		             &(struct extent){ .start = address,

@@ -191,8 +191,15 @@ static inline void heap_enter(const struct heap_process *process, struct heap_th
 /* What the thread has allocated since the last call, which must be less than 2^24 blocks ago. */
 struct heap_tally heap_take_tally(struct heap_thread *thread);
 
-/* For heap_alloc_small(). */
+/* A caller that keeps a stack's site for exact blocks below HEAP_LARGE_BLOCK saves heap_alloc()'s search. It
+ * is valid while heap->least_interval is 0. No realloc may be under way. */
 uint32_t heap_small_site(struct heap *heap, struct heap_process *process, uint32_t node);
+void heap_alloc_small(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                      uint32_t site, uint64_t address, uint32_t size);
+
+/* Frees any block; one that is not known is ignored. */
+void heap_release(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
+                  uint64_t address);
 
 /* Any block. interval is the one that it was sampled with, or 0. Ends a realloc that is under way.
  * A block that is already at the address missed its free, and is released. */

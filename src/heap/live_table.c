@@ -69,7 +69,7 @@ static size_t region_slots(const struct live_table *table)
 
 static uint64_t region_start(const struct live_region *region)
 {
-	return (region->key - 1) << (LIVE_PAGE_BITS + LIVE_DIRECTORY_BITS);
+	return (region->key - 1) << LIVE_REGION_BITS;
 }
 
 /* Drops the regions that have no directory. */
@@ -141,7 +141,7 @@ static uint64_t *page_word(struct live_table *table, uint64_t address)
 			table->region_count++;
 			region = live_region_of(table, address);
 		}
-		region->key = (address >> (LIVE_PAGE_BITS + LIVE_DIRECTORY_BITS)) + 1;
+		region->key = (address >> LIVE_REGION_BITS) + 1;
 		region->directory = new_directory(table);
 	}
 	return &make_writable(table, region)->pages[live_page_index(address)];
@@ -241,6 +241,10 @@ static void sweep(struct live_table *table)
 
 uint64_t *live_table_make_slot(struct live_table *table, uint64_t address)
 {
+	uint64_t *slot = live_table_quick_slot(table, address);
+
+	if (slot && !*slot)
+		return slot;
 	if (table->grown_bytes > MAX(table->swept_bytes, LEAST_SWEEP_BYTES))
 		sweep(table);
 
@@ -270,10 +274,12 @@ uint64_t live_table_get(const struct live_table *table, uint64_t address)
 
 uint64_t live_table_take(struct live_table *table, uint64_t address)
 {
-	uint64_t entry = live_table_get(table, address);
+	uint64_t *slot = live_table_quick_slot(table, address);
+	uint64_t entry = slot ? *slot : live_table_get(table, address);
 
-	if (entry)
-		*live_table_make_slot(table, address) = 0;
+	if (!live_is_at(entry, address))
+		return 0;
+	*(slot ? slot : live_table_make_slot(table, address)) = 0;
 	return entry;
 }
 

@@ -19,6 +19,7 @@ enum {
 	LIVE_PAGE_SIZE = 1 << LIVE_PAGE_BITS,
 	LIVE_DIRECTORY_BITS = 9,
 	LIVE_DIRECTORY_PAGES = 1 << LIVE_DIRECTORY_BITS,
+	LIVE_REGION_BITS = LIVE_PAGE_BITS + LIVE_DIRECTORY_BITS,
 	LIVE_SITE_BITS = 26,
 	LIVE_TAG_BITS = 10,
 };
@@ -79,7 +80,7 @@ void live_table_free(struct live_table *table);
 
 static inline struct live_region *live_region_of(const struct live_table *table, uint64_t address)
 {
-	uint64_t key = (address >> (LIVE_PAGE_BITS + LIVE_DIRECTORY_BITS)) + 1;
+	uint64_t key = (address >> LIVE_REGION_BITS) + 1;
 	size_t at = (size_t)(key * 0x9e3779b97f4a7c15u >> (64 - table->region_bits));
 
 	while (unlikely(table->regions[at].key != key) && table->regions[at].key)

@@ -4,7 +4,7 @@
 void heap_init(struct heap *heap, uint64_t seed)
 {
 	*heap = (struct heap){ .random = seed, .nobody.has_ended = true };
-	VEC_PUSH(&heap->sites, (struct heap_site){ 0 });
+	VEC_PUSH(&heap->sites, (struct heap_site){ .changed_at = UINT64_MAX });
 }
 
 static void free_ledger(struct heap_ledger *ledger)

@@ -1,77 +1,120 @@
-/* small_blocks.h - the two events that are nearly all of a recording, inlined into the worker's loop. */
+/* small_blocks.h - the two events that are nearly all of a recording, for the worker's inner loop.
+ *
+ * A run applies one thread's small, exact blocks for as long as nothing else is needed: no new leaf, no peak,
+ * no saving of a site. It makes no call and keeps the totals in registers. What it declines, unchanged, goes
+ * to heap_alloc() or heap_release() once the run has ended. */
 #pragma once
 
 #include "heap/heap.h"
 
-/* Out of line, for what is rare. */
-void heap_save_for_peaks(struct heap *heap, struct heap_process *process, uint32_t site);
-void heap_note_peaks(struct heap *heap, struct heap_process *process);
-uint64_t *heap_clear_slot(struct heap *heap, struct heap_process *process, uint64_t address);
-void heap_release(struct heap *heap, struct heap_process *process, struct heap_thread *thread,
-                  uint64_t address);
+struct small_run {
+	struct heap_process *process;
+	struct heap_site *sites;
+	uint64_t epoch;
+	uint64_t tag; /* in its place in an entry */
+	uint64_t region_key;
+	const uint64_t *pages;            /* of that region */
+	int64_t headroom, first_headroom; /* bytes below the nearest limit */
+	uint64_t tally;
+	uint64_t last_address, last_identity;
+};
 
-/* Before what is live at a site changes. */
-static inline struct heap_site *heap_change_site(struct heap *heap, struct heap_process *process, uint32_t id)
+static inline int64_t ledger_headroom(const struct heap_ledger *ledger)
 {
-	struct heap_site *site = &heap->sites.items[id];
-
-	if (unlikely(site->changed_at != heap->epoch))
-		heap_save_for_peaks(heap, process, id);
-	return site;
+	return (int64_t)(ledger->small_limit - ledger->small_bytes);
 }
 
-/* A total is at its highest just before it falls, so only then is it compared with the peaks. */
-static inline void heap_before_decrease(struct heap *heap, struct heap_process *process)
+static inline struct small_run small_run_begin(const struct heap *heap, struct heap_process *process,
+                                               const struct heap_thread *thread)
 {
-	if (unlikely(process->ledger.small_bytes > process->ledger.small_limit ||
-	             heap->ledger.small_bytes > heap->ledger.small_limit))
-		heap_note_peaks(heap, process);
+	int64_t headroom = MIN(ledger_headroom(&process->ledger), ledger_headroom(&heap->ledger));
+
+	return (struct small_run){
+		.process = process,
+		.sites = heap->sites.items,
+		.epoch = heap->epoch,
+		.tag = live_entry(0, thread->tag, 0, 0),
+		.region_key = UINT64_MAX,
+		.headroom = headroom,
+		.first_headroom = headroom,
+		.last_address = thread->last_address,
+		.last_identity = thread->last_identity,
+	};
 }
 
-/* An exact block below HEAP_LARGE_BLOCK, while heap->least_interval is 0 and no realloc is under way. */
-static inline void heap_alloc_small(struct heap *heap, struct heap_process *process,
-                                    struct heap_thread *thread, uint32_t site_id, uint64_t address,
-                                    uint32_t size)
+/* Returns how many blocks were allocated. heap->now is taken as the time of the last. */
+static inline uint32_t small_run_end(const struct small_run *run, struct heap *heap,
+                                     struct heap_thread *thread)
 {
-	uint64_t *slot = live_table_quick_slot(&process->small, address);
+	uint64_t growth = (uint64_t)(run->first_headroom - run->headroom);
 
-	if (unlikely(!slot || *slot))
-		slot = heap_clear_slot(heap, process, address);
-	thread->last_address = address;
-	thread->last_identity = *slot = live_entry(site_id, thread->tag, size, address);
+	run->process->ledger.small_bytes += growth;
+	heap->ledger.small_bytes += growth;
+	if (run->tally) {
+		run->process->ledger.grown_at = heap->ledger.grown_at = heap->now;
+		thread->small_tally += run->tally;
+		thread->last_address = run->last_address;
+		thread->last_identity = run->last_identity;
+	}
+	return (uint32_t)(run->tally >> HEAP_TALLY_BITS);
+}
 
-	struct heap_site *site = heap_change_site(heap, process, site_id);
+/* False if the address has no leaf that is ready for writing. */
+static inline bool small_run_find(struct small_run *run, uint64_t address, uint64_t **slot)
+{
+	if (unlikely(address >> LIVE_REGION_BITS != run->region_key)) {
+		const struct live_directory *directory =
+			live_region_of(&run->process->small, address)->writable;
+		if (unlikely(!directory))
+			return false;
+		run->region_key = address >> LIVE_REGION_BITS;
+		run->pages = directory->pages;
+	}
+
+	uint64_t page = run->pages[live_page_index(address)];
+	if (unlikely(!(page & LIVE_LEAF_PRIVATE)))
+		return false;
+	*slot = live_leaf_slot(page, address);
+	return true;
+}
+
+/* site_id is from heap_small_site(), or 0 to be declined. No realloc may be under way. */
+static inline bool small_run_alloc(struct small_run *run, uint32_t site_id, uint64_t address, uint32_t size)
+{
+	struct heap_site *site = &run->sites[site_id];
+	uint64_t *slot;
+
+	if (unlikely(!small_run_find(run, address, &slot) || *slot || site->changed_at != run->epoch))
+		return false;
+	run->last_address = address;
+	run->last_identity = *slot = live_entry(site_id, 0, size, address) | run->tag;
 	site->live_bytes += size;
 	site->live_blocks++;
 	site->allocs++;
 	site->alloc_bytes += size;
-	process->sizes[heap_size_class(size)] += HEAP_SAMPLED_UNIT;
-	thread->small_tally += size + (UINT64_C(1) << HEAP_TALLY_BITS);
-	process->ledger.small_bytes += size;
-	heap->ledger.small_bytes += size;
-	process->ledger.grown_at = heap->ledger.grown_at = heap->now;
+	run->process->sizes[heap_size_class(size)] += HEAP_SAMPLED_UNIT;
+	run->tally += size + (UINT64_C(1) << HEAP_TALLY_BITS);
+	run->headroom -= size;
+	return true;
 }
 
-/* Any block; one that is not known is ignored. */
-static inline void heap_free_block(struct heap *heap, struct heap_process *process,
-                                   struct heap_thread *thread, uint64_t address)
+static inline bool small_run_free(struct small_run *run, uint64_t address)
 {
-	uint64_t *slot = live_table_quick_slot(&process->small, address);
-	uint64_t entry = likely(slot) ? *slot : 0;
-	const struct heap_site *found = &heap->sites.items[live_site(entry)];
+	uint64_t *slot;
 
-	/* A free slot leads to site 0, which has no owner. */
-	if (unlikely((entry ^ address) % LIVE_PAGE_SIZE || found->owner != process->id || found->interval)) {
-		heap_release(heap, process, thread, address);
-		return;
-	}
+	if (unlikely(!small_run_find(run, address, &slot) || run->headroom < 0))
+		return false;
+
+	/* A free slot leads to site 0, which is of no epoch. */
+	uint64_t entry = *slot;
+	struct heap_site *site = &run->sites[live_site(entry)];
+	if (unlikely((entry ^ address) % LIVE_PAGE_SIZE || site->changed_at != run->epoch ||
+	             site->owner != run->process->id || site->interval))
+		return false;
 	*slot = 0;
-	heap_before_decrease(heap, process);
-
-	struct heap_site *site = heap_change_site(heap, process, live_site(entry));
 	site->live_bytes -= live_size(entry);
 	site->live_blocks--;
-	site->temporary += (address == thread->last_address) & (entry == thread->last_identity);
-	process->ledger.small_bytes -= live_size(entry);
-	heap->ledger.small_bytes -= live_size(entry);
+	site->temporary += ((address ^ run->last_address) | (entry ^ run->last_identity)) == 0;
+	run->headroom += live_size(entry);
+	return true;
 }
