@@ -109,6 +109,7 @@ static void copy_image(struct capture *capture, const struct image *image)
 		.end = image->life ? END_RUNNING : image->end,
 		.status = image->life ? 0 : image->status,
 		.coverage = image_coverage(image, false),
+		.leak_scans.problem = "",
 	};
 	copy_arguments(&profile->arena, process, image->arguments);
 	if (image->memory) {

@@ -176,6 +176,10 @@ static void append_part(struct profile *merged, const struct profile *part)
 		site->process += by.process;
 		site->node += site->node ? by.node : 0;
 	}
+	APPEND_EACH(leak, merged, part, leaks, leak_count) {
+		leak->site += by.site;
+		leak->lost_with += leak->lost_with == PROFILE_NONE ? 0 : by.site;
+	}
 	for (size_t i = 0; i < part->mark_count; i++)
 		merged->marks[merged->mark_count++] = part->marks[i];
 }
@@ -189,6 +193,7 @@ static void reserve_tables(struct profile *merged, struct profile *const *parts,
 	RESERVE(merged, parts, count, processes, process_count);
 	RESERVE(merged, parts, count, process_hosts, process_count);
 	RESERVE(merged, parts, count, sites, site_count);
+	RESERVE(merged, parts, count, leaks, leak_count);
 	RESERVE(merged, parts, count, marks, mark_count);
 	RESERVE(merged, parts, count, residents, resident_count);
 	RESERVE(merged, parts, count, size_classes, size_class_count);

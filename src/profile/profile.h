@@ -94,6 +94,24 @@ struct profile_site {
 	uint64_t sample_interval; /* not 0: estimates, from blocks whose sizes lie within a factor of two */
 };
 
+/* Blocks of one site that nothing pointed to when their process exited. A site may have several rows. */
+struct profile_leak {
+	uint32_t site;
+	/* PROFILE_NONE: directly lost. Else only lost blocks point to them, and this is the site of the
+	 * directly lost block that they were lost with. */
+	uint32_t lost_with;
+	uint64_t bytes, blocks;
+	bool suppressed; /* such a row counts in no metric */
+};
+
+/* What --leaks came to, in process images: at most one, unless they are folded. All 0 without --leaks. */
+struct profile_leak_scans {
+	uint64_t done;
+	uint64_t left_by_exec; /* an exec is no exit, and is not scanned */
+	uint64_t failed;
+	const char *problem; /* why one failed */
+};
+
 /* What one site held at a peak. */
 struct profile_holding {
 	uint32_t site;
@@ -130,6 +148,7 @@ struct profile_process {
 	enum process_end end;
 	int32_t status;
 	struct profile_coverage coverage;
+	struct profile_leak_scans leak_scans;
 	struct profile_peak peaks[MEASURE_COUNT][KIND_COUNT];
 };
 
@@ -270,6 +289,8 @@ struct profile {
 	size_t site_count;
 	struct profile_mark *marks;
 	size_t mark_count;
+	struct profile_leak *leaks;
+	size_t leak_count;
 	struct profile_resident *residents; /* at most one for each process and moment */
 	size_t resident_count;
 	struct profile_peak peaks[MEASURE_COUNT][KIND_COUNT]; /* of the whole tree */

@@ -36,6 +36,7 @@ static const struct column recording_columns[] = {
 	COLUMN(14, PLAIN, process_count),
 	COLUMN(15, PLAIN, site_count),
 	COLUMN(16, PLAIN, mark_count),
+	COLUMN(17, PLAIN, leak_count),
 	COLUMN(30, PLAIN, sample_interval),
 	COLUMN(31, PLAIN, sampled_since),
 	COLUMN(32, PLAIN, resident_count),
@@ -108,6 +109,10 @@ static const struct column processes_columns[] = {
 	COLUMN(18, PLAIN, coverage.missed[MISS_UNEXPLAINED]),
 	COLUMN(19, PLAIN, coverage.missed_frees),
 	COLUMN(20, PLAIN, coverage.waited_time),
+	COLUMN(21, PLAIN, leak_scans.done),
+	COLUMN(22, PLAIN, leak_scans.left_by_exec),
+	COLUMN(23, PLAIN, leak_scans.failed),
+	COLUMN(24, TEXT, leak_scans.problem),
 };
 TABLE(processes, 6, 320);
 #undef ROW
@@ -180,6 +185,17 @@ static const struct column holdings_columns[] = {
 	COLUMN(4, BESIDE, touched_bytes),
 };
 TABLE(holdings, 11, 32);
+#undef ROW
+
+#define ROW struct profile_leak
+static const struct column leaks_columns[] = {
+	COLUMN(1, STEP, site),
+	COLUMN(2, PLAIN, lost_with),
+	COLUMN(3, PLAIN, bytes),
+	COLUMN(4, PLAIN, blocks),
+	COLUMN(5, FLAG, suppressed),
+};
+TABLE(leaks, 12, 32);
 #undef ROW
 
 #define ROW struct profile_series
@@ -341,6 +357,7 @@ bool schema_walk(struct profile *profile, schema_visit *visit, void *context)
 	VISIT_ARRAY(&walk, size_classes, profile->size_classes, profile->size_class_count);
 	VISIT_ARRAY(&walk, thread_groups, profile->thread_groups, profile->thread_group_count);
 	visit_pictures(&walk, profile);
+	VISIT_ARRAY(&walk, leaks, profile->leaks, profile->leak_count);
 
 	/* A new table goes here, where an older reader passes over it. */
 	return !walk.ended;

@@ -45,6 +45,13 @@ static const char *find_site_fault(const struct profile *profile)
 		if ((unsigned)site->kind >= KIND_ALL)
 			return "a callsite is of an unknown kind";
 	}
+	for (size_t i = 0; i < profile->leak_count; i++) {
+		const struct profile_leak *leak = &profile->leaks[i];
+
+		if (leak->site >= profile->site_count ||
+		    (leak->lost_with != PROFILE_NONE && leak->lost_with >= profile->site_count))
+			return "a leak names a callsite that does not exist";
+	}
 	return NULL;
 }
 

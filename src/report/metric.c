@@ -19,12 +19,27 @@ const char *const kind_names[KIND_COUNT] = {
 	[KIND_HEAP] = "heap", [KIND_MAPPED] = "mapped", [KIND_ALL] = "all"
 };
 
+static const char *why_no_leak_scan(const struct profile *profile)
+{
+	bool was_asked = false;
+
+	for (size_t i = 0; i < profile->process_count; i++) {
+		const struct profile_leak_scans *scans = &profile->processes[i].leak_scans;
+
+		if (scans->done)
+			return NULL;
+		was_asked |= scans->failed || scans->left_by_exec;
+	}
+	return was_asked ? "no process could be scanned for leaks; `ddmem report` says why"
+	                 : "it was recorded without --leaks; live-bytes gives all that was not freed";
+}
+
 const char *metric_unavailable(const struct profile *profile, enum metric metric)
 {
 	if (metric == METRIC_TEMPORARY && profile->sample_interval)
 		return "it was sampled, and samples do not show what a thread allocated next";
-	if (metric == METRIC_LOST_BYTES || metric == METRIC_LOST_BLOCKS)
-		return "it holds no scan for leaks; live-bytes gives all that was not freed";
+	if (metric_is_lost(metric))
+		return why_no_leak_scan(profile);
 	if (metric == METRIC_PINNED_BYTES && !profile->has_pages)
 		return profile->sample_interval
 		               ? "it was sampled, and samples do not show what is free in a page"

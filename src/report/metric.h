@@ -29,5 +29,10 @@ struct metric_info {
 extern const struct metric_info metrics[METRIC_COUNT];
 extern const char *const kind_names[KIND_COUNT];
 
+static inline bool metric_is_lost(enum metric metric)
+{
+	return metric == METRIC_LOST_BYTES || metric == METRIC_LOST_BLOCKS;
+}
+
 /* Why the profile cannot give this metric; NULL if it can. */
 const char *metric_unavailable(const struct profile *profile, enum metric metric);

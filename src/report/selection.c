@@ -271,12 +271,31 @@ __attribute__((always_inline)) static inline void prefetch_ahead(const struct pr
 	__builtin_prefetch(&profile->nodes[profile->sites[peak->holdings[at + PREFETCH_DISTANCE].site].node]);
 }
 
+static bool next_leak(struct samples *samples)
+{
+	const struct profile *profile = samples->selection->profile;
+
+	while (samples->next < profile->leak_count) {
+		const struct profile_leak *leak = samples->leak = &profile->leaks[samples->next++];
+
+		samples->site = &profile->sites[leak->site];
+		samples->amount =
+			(struct amount){ metrics[samples->metric].in_bytes ? leak->bytes : leak->blocks,
+			                 leak->blocks, leak->bytes };
+		if (leak->suppressed == samples->suppressed && is_selected(samples))
+			return true;
+	}
+	return false;
+}
+
 bool samples_next(struct samples *samples)
 {
 	const struct profile *profile = samples->selection->profile;
 	const struct profile_peak *peak = samples->peak;
 	size_t count = peak ? peak->holding_count : profile->site_count;
 
+	if (metric_is_lost(samples->metric))
+		return next_leak(samples);
 	for (size_t i = samples->next; i < count; i++) {
 		const struct profile_site *site = &profile->sites[peak ? peak->holdings[i].site : i];
 		struct amount amount = peak ? amount_held(&peak->holdings[i], samples->metric)

@@ -69,10 +69,12 @@ enum process_life {
 struct samples {
 	const struct profile_site *site;
 	struct amount amount;
+	const struct profile_leak *leak; /* for the two lost metrics, which may visit a site several times */
 
-	/* These two may be changed before the first step. */
+	/* These may be changed before the first step. */
 	const struct profile_peak *peak; /* NULL unless the metric is at a peak */
 	enum process_life life;
+	bool suppressed; /* visit the suppressed leaks in place of the others */
 
 	const struct selection *selection;
 	enum metric metric;

@@ -39,6 +39,7 @@ uint32_t sketch_process(struct profile *profile, uint32_t pid, const char *name)
 		.argv = arena_memdup(&profile->arena, (const void *)&name, sizeof(name)),
 		.argc = 1,
 		.problem = "",
+		.leak_scans.problem = "",
 		.profiled = true,
 		.end = END_EXITED,
 	};
@@ -218,6 +219,10 @@ static void add_random_process(struct profile *profile, uint64_t *state)
 		process->coverage.missed[cause] = any_number(state);
 	process->coverage.missed_frees = any_number(state);
 	process->coverage.waited_time = any_number(state);
+	process->leak_scans.done = any_number(state);
+	process->leak_scans.left_by_exec = any_number(state);
+	process->leak_scans.failed = any_number(state);
+	process->leak_scans.problem = any_text(profile, state);
 	add_random_peaks(profile, state, process->peaks, 3);
 }
 
@@ -333,6 +338,15 @@ struct profile *sketch_random(uint64_t seed, size_t size)
 	}
 	for (size_t i = 0; i < size; i++)
 		add_random_process(profile, state);
+	for (size_t i = 0; i < size; i++) {
+		struct profile_leak leak = { .site = below(state, size) };
+
+		leak.lost_with = below(state, 2) ? PROFILE_NONE : below(state, size);
+		leak.bytes = any_number(state);
+		leak.blocks = any_number(state);
+		leak.suppressed = below(state, 2);
+		APPEND(profile, profile->leaks, profile->leak_count, leak);
+	}
 	add_random_peaks(profile, state, profile->peaks, size);
 	add_random_residents(profile, state, size);
 	profile->sample_interval = any_number(state);

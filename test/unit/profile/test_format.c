@@ -28,6 +28,8 @@ static void compare_process(const struct profile_process *a, const struct profil
 		SAME(folded);
 	SAME(start_time), SAME(end_time), SAME(end), SAME(status);
 	ck_assert_mem_eq(&a->coverage, &b->coverage, sizeof(a->coverage));
+	SAME(leak_scans.done), SAME(leak_scans.left_by_exec), SAME(leak_scans.failed);
+	SAME_TEXT(leak_scans.problem);
 	EACH(argc)
 	SAME_TEXT(argv[i]);
 	for (int i = 0; i < MEASURE_COUNT * KIND_COUNT; i++)
@@ -101,6 +103,9 @@ static void compare_profiles(const struct profile *a, const struct profile *b)
 	SAME_TEXT(notes[i]);
 	EACH(mark_count)
 	SAME(marks[i].time), SAME(marks[i].pid), SAME_TEXT(marks[i].name);
+	EACH(leak_count)
+	SAME(leaks[i].site), SAME(leaks[i].lost_with), SAME(leaks[i].bytes), SAME(leaks[i].blocks),
+		SAME(leaks[i].suppressed);
 	EACH(process_count)
 	compare_process(&a->processes[i], &b->processes[i]);
 	EACH(site_count)
