@@ -184,6 +184,7 @@ enum wire_sync_reason {
 	WIRE_SYNC_MODULE, /* open the file while it is still there */
 	WIRE_SYNC_ENDING, /* look at the process's memory one last time */
 	WIRE_SYNC_SNAPSHOT,
+	WIRE_SYNC_SEED, /* fill in pool_header.lineage */
 };
 
 struct wire_sync {

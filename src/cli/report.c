@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "report/coverage.h"
+#include "report/estimate.h"
 #include "report/safe_text.h"
 
 #define PROFILE_SUFFIX ".ddmem"
@@ -44,6 +45,7 @@ enum {
 	FLAG_ALLOC_FN,
 	FLAG_GROUP_BY,
 	FLAG_TREE,
+	FLAG_RESIDENT,
 	FLAG_TOP,
 	FLAG_NO_SOURCE,
 };
@@ -65,6 +67,7 @@ static const struct option_spec options[] = {
 	[FLAG_ALLOC_FN] = { "alloc-fn", 0, "REGEX", "Such a function is a wrapper: blame its caller" },
 	[FLAG_GROUP_BY] = { "group-by", 0, "WHAT", "line (the default), function, module or stack" },
 	[FLAG_TREE] = { "tree", 0, NULL, "Callers and callees, with own and total values" },
+	[FLAG_RESIDENT] = { "resident", 0, NULL, "What resident memory consists of" },
 	[FLAG_TOP] = { "top", 0, "N", "Show the N largest" },
 	[FLAG_NO_SOURCE] = { "no-source", 0, NULL, "Leave lines of source code out of the HTML page" },
 };
@@ -191,6 +194,9 @@ static bool apply_option(struct request *request, int id, const char *value)
 			option_choose("--group-by", value, grouping_names, GROUPING_COUNT);
 		request->has_grouping = true;
 		break;
+	case FLAG_RESIDENT:
+		request->view.resident = true;
+		break;
 	case FLAG_TREE:
 		request->view.tree = true;
 		break;
@@ -233,6 +239,8 @@ static int settle_format(struct request *request, struct failure *failure)
 
 	if (request->view.tree && !request->format->has_tree)
 		return fail(failure, "--tree is for text, not %s", request->format->name);
+	if (request->view.resident && (request->format->write != report_text || request->view.tree))
+		return fail(failure, "--resident is for text without --tree; json has the account anyway");
 	if (request->has_grouping && !request->format->groups)
 		return fail(failure, "--group-by is for text and markdown, not %s", request->format->name);
 	if (request->format->write == report_massif && request->has_metric &&
@@ -326,6 +334,10 @@ static void print_warnings(const struct selection *selection)
 
 	if (selection_sums_peaks(selection))
 		complain("merged %zu profiles; " MERGED_PEAKS_WARNING, selection->profile->part_count);
+	if (selection->profile->sample_interval) {
+		AUTO_FREE char *sampling = sampling_sentence(selection->profile);
+		complain("sampled: %s", sampling);
+	}
 	if (!coverage.complete)
 		complain("incomplete: %s%s%s",
 		         selection->profile->state == PROFILE_CHECKPOINT ? "this is a partial checkpoint; "

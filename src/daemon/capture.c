@@ -116,6 +116,7 @@ static void copy_image(struct capture *capture, const struct image *image)
 		copy_sites(capture, image->memory, (uint32_t)profile->process_count);
 		copy_peaks(capture, image->memory, process->peaks);
 	}
+	resident_history_copy(profile, image->resident, (uint32_t)profile->process_count);
 	profile->process_count++;
 }
 
@@ -133,6 +134,17 @@ static void copy_remarks(struct profile *profile, const struct recording *record
 		profile->marks[profile->mark_count++] =
 			(struct profile_mark){ mark->time, mark->pid,
 			                       arena_strdup(&profile->arena, mark->name) };
+}
+
+static void start_residents(struct profile *profile, const struct recording *recording)
+{
+	size_t histories = 1;
+
+	VEC_FOREACH(image, &recording->images)
+		histories += (*image)->resident != NULL;
+	profile->residents =
+		arena_alloc(&profile->arena, histories * RESIDENT_MOMENT_COUNT, sizeof(*profile->residents));
+	resident_history_copy(profile, &recording->resident.tree, PROFILE_NONE);
 }
 
 struct profile *capture_profile(struct recording *recording, enum profile_state state)
@@ -160,6 +172,7 @@ struct profile *capture_profile(struct recording *recording, enum profile_state 
 	profile->processes =
 		arena_alloc(&profile->arena, recording->images.count, sizeof(*profile->processes));
 	profile->sites = arena_alloc(&profile->arena, recording->heap.sites.count, sizeof(*profile->sites));
+	start_residents(profile, recording);
 	VEC_FOREACH(image, &recording->images) {
 		(*image)->number = (uint32_t)profile->process_count;
 		/* A fork that failed can still have been left blocks in the meantime. */

@@ -231,6 +231,10 @@ static bool on_sync(const struct event *event)
 
 	if (event->record->sync.reason == WIRE_SYNC_ENDING)
 		residency_measure(recording, event->client->image, true);
+	if (event->record->sync.reason == WIRE_SYNC_ENDING)
+		resident_watch_ending(recording, event->client->image);
+	if (event->record->sync.reason == WIRE_SYNC_SEED)
+		event->client->pool->lineage = event->client->image->lineage;
 	if (event->record->sync.reason == WIRE_SYNC_SNAPSHOT && recording->take_snapshot)
 		recording->take_snapshot(recording->context);
 	event->reader->synced = event->record->sync.ticket;

@@ -74,6 +74,7 @@ static struct image *fold(struct recording *recording, struct aggregates *aggreg
 	}
 	VEC_FREE(&image->thread_groups.list);
 	free(image->arguments.text);
+	free(image->resident);
 	free(image);
 	recording->ended_images--;
 	return fresh;

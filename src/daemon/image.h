@@ -4,6 +4,7 @@
 #include "daemon/client.h"
 #include "daemon/code_map.h"
 #include "daemon/residency.h"
+#include "daemon/resident_watch.h"
 #include "daemon/timeline.h"
 
 /* Arguments, each ending in NUL. If the last does not, the list was cut. */
@@ -37,6 +38,8 @@ struct image {
 	bool lost_events;
 	enum wire_obstacle obstacle;
 	uint32_t notices; /* a bit for each enum wire_notice */
+	uint64_t lineage; /* a hash of its place in the tree, to seed its sampling */
+	uint32_t children;
 	uint64_t folded;
 	const char *folded_problem;
 
@@ -45,6 +48,7 @@ struct image {
 	int status;
 	struct profile_coverage coverage; /* once it has ended; before, see image_coverage() */
 	struct heap_process *memory;      /* NULL if nothing was recorded or inherited */
+	struct resident_history *resident; /* NULL until it is measured */
 	struct image_life *life;          /* NULL once it has ended */
 
 	struct track track;

@@ -60,6 +60,13 @@ uint64_t resident_bytes(int statm)
 	return strtoull(text + strcspn(text, " "), NULL, 10) * (uint64_t)getpagesize();
 }
 
+uint64_t resident_bytes_of(int pid)
+{
+	AUTO_CLOSE int statm = open_kernel_file("/proc/%d/statm", pid);
+
+	return resident_bytes(statm);
+}
+
 int find_mapping(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),
                  void *context)
 {

@@ -18,6 +18,7 @@ bool find_counter(const char *text, const char *name, uint64_t *value);
 
 /* From an open /proc/PID/statm. 0 if the process is gone. */
 uint64_t resident_bytes(int statm);
+uint64_t resident_bytes_of(int pid);
 
 /* One line of /proc/PID/maps. */
 struct process_mapping {

@@ -39,6 +39,16 @@ static struct image *expect(struct recording *recording, struct arguments argume
 	return image;
 }
 
+/* Pids and the order of hellos differ from run to run. The order of one parent's children does not. */
+static struct image *descend(struct recording *recording, struct image *parent, struct image *child)
+{
+	uint64_t mixed =
+		(parent ? parent->lineage + ++parent->children : ++recording->roots) * 0x9e3779b97f4a7c15u;
+
+	child->lineage = mixed ^ mixed >> 29;
+	return child;
+}
+
 static void stop_expecting(struct recording *recording, struct image *image)
 {
 	for (size_t i = recording->expected.count; i-- > 0;) {
@@ -80,12 +90,13 @@ static void watch(struct recording *recording, struct image *image, uint64_t pid
 		image->life->gives_up_at = clock_now(&recording->clock);
 }
 
-static struct image *expect_fork(struct recording *recording, const struct image *parent, uint64_t stamp)
+static struct image *expect_fork(struct recording *recording, struct image *parent, uint64_t stamp)
 {
 	struct image *child =
 		expect(recording, arguments_copy(parent->arguments.text, parent->arguments.size), parent->pid,
 	               stamp);
 
+	descend(recording, parent, child);
 	child->is_forked = true;
 	child->notices = parent->notices & 1 << WIRE_NOTICE_GO_HEAP;
 	if (parent->life && parent->life->client) {
@@ -142,6 +153,7 @@ void tree_spawn(struct recording *recording, const struct client *parent, const 
 		return;
 	}
 	image = expect(recording, arguments, parent ? parent->pid : getppid(), stamp);
+	descend(recording, parent ? parent->image : NULL, image);
 	image->obstacle = child->obstacle;
 	if (child->pid > 0)
 		watch(recording, image, pid_namespace, child->pid);
@@ -188,14 +200,16 @@ static struct image *find_expected(struct recording *recording, const struct cli
 
 static struct image *add_unexpected(struct recording *recording, const struct client *client, uint64_t stamp)
 {
-	const struct image *parent = tree_find(recording, pid_key(client->pid_namespace, client->hello.ppid));
+	struct image *parent = tree_find(recording, pid_key(client->pid_namespace, client->hello.ppid));
 
 	VEC_FOREACH(other, &recording->clients)
 		if ((*other)->id == client->hello.forked_from && (*other)->image)
 			parent = (*other)->image;
 	if (parent && client->hello.forked_from)
 		return expect_fork(recording, parent, stamp);
-	return expect(recording, arguments_copy("", 0), parent ? parent->pid : client->hello.ppid, stamp);
+	return descend(
+		recording, parent,
+		expect(recording, arguments_copy("", 0), parent ? parent->pid : client->hello.ppid, stamp));
 }
 
 void tree_begin(struct recording *recording, struct client *client, uint64_t stamp)
@@ -220,6 +234,7 @@ static void expect_successor(struct recording *recording, struct client *client,
 	struct image *next =
 		expect(recording, arguments, old->ppid, MAX(old->start_stamp, client->exec_stamp));
 
+	descend(recording, old, next);
 	old->life->next_arguments.text = NULL;
 	next->obstacle = old->life->next_obstacle;
 	next->life->death = TAKE(client->death);
@@ -300,6 +315,7 @@ void tree_free(struct recording *recording)
 			heap_free_process((*image)->memory);
 		VEC_FREE(&(*image)->thread_groups.list);
 		free((*image)->arguments.text);
+		free((*image)->resident);
 		free(*image);
 	}
 	VEC_FREE(&recording->images);

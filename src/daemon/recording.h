@@ -22,11 +22,13 @@ struct recording {
 	VEC(struct image *) images;   /* in order of their start */
 	VEC(struct image *) expected; /* running, without a client */
 	struct index_map by_pid;      /* pid_key() to the latest image's place in `images`, plus 1 */
+	uint32_t roots;               /* images without a known parent */
 	size_t ended_images;          /* that are not folded */
 
 	VEC(struct profile_mark) marks;
 	VEC(char *) notes;
 	uint64_t sampled_since;
+	struct resident_watch resident;
 
 	/* For WIRE_SYNC_SNAPSHOT. */
 	void (*take_snapshot)(void *context);

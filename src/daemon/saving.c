@@ -97,6 +97,8 @@ void saving_submit(struct saving *saving, enum profile_state state, bool to_outp
 		recording_beat(saving->recording, clock_now(&saving->recording->clock));
 	}
 	scribe_learn(saving->scribe, &saving->recording->code.news);
+	if (state != PROFILE_CHECKPOINT)
+		resident_watch_sweep(saving->recording);
 	job.profile = capture_profile(saving->recording, state);
 	describe_job(saving, job.profile);
 	if (to_output && knows_output(saving))

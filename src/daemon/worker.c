@@ -199,6 +199,7 @@ static bool run_round(struct worker *worker)
 		obey(worker, order);
 	free_mail(&mail);
 	keep_bounded(worker);
+	resident_watch_tick(recording);
 	return needs_round;
 }
 

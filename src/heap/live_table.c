@@ -272,6 +272,19 @@ uint64_t live_table_get(const struct live_table *table, uint64_t address)
 	return live_is_at(entry, address) ? entry : 0;
 }
 
+bool live_table_has_pages(const struct live_table *table, uint64_t start, uint64_t end)
+{
+	for (uint64_t at = start; at < end; at += LIVE_PAGE_SIZE) {
+		const struct live_directory *directory = live_region_of(table, at)->directory;
+
+		if (!directory)
+			at |= (uint64_t)(LIVE_DIRECTORY_PAGES - 1) * LIVE_PAGE_SIZE;
+		else if (directory->pages[live_page_index(at)])
+			return true;
+	}
+	return false;
+}
+
 uint64_t live_table_take(struct live_table *table, uint64_t address)
 {
 	uint64_t *slot = live_table_quick_slot(table, address);

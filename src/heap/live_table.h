@@ -125,6 +125,9 @@ uint64_t *live_table_make_slot(struct live_table *table, uint64_t address);
 /* 0 if no block starts there. */
 uint64_t live_table_get(const struct live_table *table, uint64_t address);
 
+/* Whether a page in the range holds blocks, or did until lately. */
+bool live_table_has_pages(const struct live_table *table, uint64_t start, uint64_t end);
+
 /* Removes the entry and returns it. 0 is normal for a block that was never recorded. */
 uint64_t live_table_take(struct live_table *table, uint64_t address);
 

@@ -79,6 +79,8 @@ EXPORTED void *realloc(void *old, size_t size)
 {
 	if (!old)
 		return ALLOCATE(size, allocator.call.realloc(old, size));
+	if (sampler_skips_free((uintptr_t)old) && sampler_skips(size))
+		return allocator.call.realloc(old, size);
 	allocator_prepare();
 
 	struct caller caller = CALLER();

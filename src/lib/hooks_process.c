@@ -81,6 +81,8 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 	/* The child of a raw clone must connect while it still has one thread. */
 	if (!self.in_allocator)
 		session_is_ready();
+	if (sampler_is_seeded() && !self.in_allocator)
+		return sampler_create_thread(NEXT(pthread_create), thread, attributes, start, argument);
 	return NEXT(pthread_create)(thread, attributes, start, argument);
 }
 

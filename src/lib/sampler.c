@@ -3,6 +3,7 @@
 #include "lib/allocator.h"
 #include "lib/session.h"
 #include "lib/settings.h"
+#include "lib/writer.h"
 
 enum {
 	BUCKET_SLOTS = 7,
@@ -73,7 +74,8 @@ static uint64_t exponential(uint64_t random)
 static void draw(uint64_t interval)
 {
 	if (!self.is_sampling) {
-		uint64_t seed = process_seed + seeded_threads++ * 0xd1342543de82ef95u;
+		uint64_t seed =
+			process_seed + (self.lineage ? self.lineage : ++seeded_threads * 0xd1342543de82ef95u);
 		for (int i = 0; i < 4; i++)
 			self.random[i] = next_seed(&seed);
 		self.is_sampling = true;
@@ -89,6 +91,16 @@ static uint64_t current_interval(void)
 	uint64_t ordered = atomic_load_explicit(&session.control->sample_interval, memory_order_relaxed);
 
 	return MAX(ordered, settings.sample_interval);
+}
+
+void sampler_join(void)
+{
+	uint64_t interval = current_interval();
+
+	if (!interval || self.is_sampling)
+		return;
+	allocator_prepare();
+	draw(interval);
 }
 
 bool sampler_admit(size_t size, uint64_t *interval)
@@ -165,13 +177,10 @@ void sampler_always_see_free(const void *block)
 
 void sampler_start(bool is_forked)
 {
-	uint64_t mix = 0;
+	uint64_t mix = sys_now_ns() ^ (uint64_t)session.pid << 40 ^ (uintptr_t)&process_seed;
 
-	if (session.control->flags & CONTROL_SEEDED)
-		mix = session.control->seed + session.client_id * 0x2545f4914f6cdd1du;
-	else
-		mix = sys_now_ns() ^ (uint64_t)session.pid << 40 ^ (uintptr_t)&mix;
 	process_seed = next_seed(&mix);
+	self.lineage = 1;
 	seeded_threads = 0;
 	self.is_sampling = false;
 	self.until_sample = 0;
@@ -179,6 +188,54 @@ void sampler_start(bool is_forked)
 		allocator_prepare(); /* free() will call it without looking */
 		free_filter.is_active = true;
 	}
+}
+
+void sampler_take_seed(struct writer *writer)
+{
+	if (!sampler_is_seeded())
+		return;
+	writer_sync(writer, WIRE_SYNC_SEED);
+
+	uint64_t seed = session.control->seed, mix = next_seed(&seed) ^ session.pool->lineage;
+	process_seed = next_seed(&mix);
+	self.is_sampling = false;
+	sampler_join();
+}
+
+bool sampler_is_seeded(void)
+{
+	return session.control && session.control->flags & CONTROL_SEEDED;
+}
+
+struct thread_birth {
+	void *(*start)(void *);
+	void *argument;
+	uint64_t lineage;
+	_Atomic bool is_read;
+};
+
+static void *start_seeded(void *argument)
+{
+	struct thread_birth *birth = argument;
+	void *(*start)(void *) = birth->start;
+
+	argument = birth->argument;
+	self.lineage = birth->lineage;
+	birth->is_read = true;
+	return start(argument);
+}
+
+int sampler_create_thread(__typeof__(&pthread_create) create, pthread_t *thread,
+                          const pthread_attr_t *attributes, void *(*start)(void *), void *argument)
+{
+	KEEP_ERRNO();
+	uint64_t mix = self.lineage + ++self.threads_created;
+	struct thread_birth birth = { start, argument, next_seed(&mix), false };
+	int error = create(thread, attributes, start_seeded, &birth);
+
+	while (!error && !birth.is_read)
+		sys_sleep_us(20);
+	return error;
 }
 
 void sampler_ignore_frees(void)

@@ -4,6 +4,7 @@
  * 1 - exp(-(n + 1) / interval). design/sampling.md has the arithmetic. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "lib/sys.h"
@@ -43,6 +44,10 @@ static inline bool sampler_skips_free(uint64_t address)
 	       likely(!atomic_load_explicit(free_filter_slot(address), memory_order_relaxed));
 }
 
+/* Call it before the thread gets a ring of its own. The fast path would otherwise record its blocks
+ * exactly, and the filter would drop their frees. */
+void sampler_join(void);
+
 /* For an allocation that sampler_skips() let through. False: leave it out after all. Otherwise
  * *interval is the one that it was picked with, and 0 if the recording is exact. */
 bool sampler_admit(size_t size, uint64_t *interval);
@@ -58,6 +63,12 @@ void sampler_always_see_free(const void *block);
 
 /* Called once the process is connected. A child must not repeat its parent's picks. */
 void sampler_start(bool is_forked);
+
+/* With --seed, each process and thread is seeded by its place among the others, not by who ran first. */
+bool sampler_is_seeded(void);
+void sampler_take_seed(struct writer *writer);
+int sampler_create_thread(__typeof__(&pthread_create) create, pthread_t *thread,
+                          const pthread_attr_t *attributes, void *(*start)(void *), void *argument);
 
 /* Called when the recording is over. */
 void sampler_ignore_frees(void);

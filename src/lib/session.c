@@ -57,6 +57,7 @@ static void introduce_process(bool is_forked)
 	if (!writer)
 		return;
 	writer_send_arguments(writer, WIRE_BEGIN, NULL, 0, is_forked ? NULL : initial_arguments());
+	sampler_take_seed(writer);
 	if (!is_forked && symbol_is_preempted("malloc"))
 		notify(writer, WIRE_NOTICE_OWN_ALLOCATOR);
 	if (allocator.has_unhooked_entries)

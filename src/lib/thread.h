@@ -40,6 +40,8 @@ struct thread_state {
 
 	uint64_t sample_interval; /* the one that until_sample was drawn with */
 	uint64_t random[4];
+	uint64_t lineage; /* tells its seed from other threads'; 0: by the order of first picks */
+	uint32_t threads_created;
 };
 
 extern __thread struct thread_state self __attribute__((tls_model("initial-exec")));

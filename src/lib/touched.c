@@ -1,6 +1,7 @@
 #include "lib/touched.h"
 
 #include <sys/auxv.h>
+#include <sys/resource.h>
 
 #include "lib/writer.h"
 
@@ -10,6 +11,9 @@ enum {
 	HUGE_BYTES = 4 << 20,    /* these have a budget of their own, which small ones cannot use up */
 	WAKE_BYTES = 1 << 20,    /* after this much, the daemon should look without waiting for its timer */
 	LEAST_WAKE_GAP_NS = 1000000,
+
+	FEW_ALLOCATIONS = 64,
+	NOTABLE_RESIDENT_KIB = 8 << 10,
 
 	PAGES_PER_CALL = 512,
 	FRACTION_ONE = 1024,
@@ -119,8 +123,23 @@ void touched_measure_mapping(struct writer *writer, uintptr_t address, size_t si
 		measure(writer, address, size, true);
 }
 
+/* Whether its resident memory is worth an account. The count comes first: it needs no system call, and
+ * the kernel's figure can stem from the program before an exec. */
+static bool has_grown_by_small_blocks(void)
+{
+	uint64_t made = 0;
+	struct rusage usage;
+
+	for (uint32_t ring = 0; ring < MIN(session.pool->owned_rings_used, OWNED_RINGS); ring++)
+		made += session.pool->rings[ring].made;
+	if (made < (self.is_sampling ? 1 : FEW_ALLOCATIONS))
+		return false;
+	return getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss >= NOTABLE_RESIDENT_KIB;
+}
+
 void touched_measure_rest(struct writer *writer)
 {
-	if (large_blocks.unreleased >= WIRE_LARGE_BLOCK || session.control->flags & CONTROL_SYNC_ENDING)
+	if (large_blocks.unreleased >= WIRE_LARGE_BLOCK || session.control->flags & CONTROL_SYNC_ENDING ||
+	    has_grown_by_small_blocks())
 		writer_sync(writer, WIRE_SYNC_ENDING);
 }

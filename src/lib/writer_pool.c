@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "lib/sampler.h"
 #include "lib/writer.h"
 
 enum {
@@ -173,6 +174,7 @@ static struct writer *choose_writer(void)
 	bool is_first_thread = self.identity.serial == 1;
 	bool may_own = !self.owned && !self.borrowed && !self.has_exited;
 	if (may_own && (is_first_thread || ++self.borrowings % BORROWINGS_BEFORE_OWNING == 0)) {
+		sampler_join();
 		self.borrowed++; /* so that a signal handler does not take a ring for this thread too */
 		self.owned = writer = take_any(0, OWNED_RINGS);
 		self.borrowed--;

@@ -1,4 +1,5 @@
 /* The tree is indented only where it branches, so that deep stacks stay on the screen. */
+#include "report/estimate.h"
 #include "report/sections.h"
 #include "report/stack_tree.h"
 
@@ -7,10 +8,12 @@ enum {
 	RUN_SHOWN = 6,       /* and a longer run of frames that only pass a value on keeps just its end */
 	RUN_END_SHOWN = 3,
 	VALUES_WIDTH = 30,
+	MARGIN_WIDTH = 8,
 };
 
 struct call {
 	uint64_t own, total;
+	double own_variance, variance;
 	uint32_t first_callee, next_sibling; /* largest first */
 };
 
@@ -46,15 +49,18 @@ static void add_up(struct call_tree *tree, const struct selection *selection)
 		uint32_t stack = stack_tree_add(&tree->stacks, blamed);
 		VEC_EXTEND(&tree->calls, tree->stacks.stacks.count);
 		tree->calls.items[stack].own += at.amount.value;
+		tree->calls.items[stack].own_variance += at.amount.variance;
 	}
 	for (size_t i = tree->calls.count; i-- > 0;) {
 		struct call *call = &tree->calls.items[i];
 
 		call->total += call->own;
+		call->variance += call->own_variance;
 		if (!i)
 			break;
 		struct call *caller = &tree->calls.items[tree->stacks.stacks.items[i].caller];
 		caller->total += call->total;
+		caller->variance += call->variance;
 		call->next_sibling = caller->first_callee;
 		caller->first_callee = (uint32_t)i;
 	}
@@ -102,14 +108,17 @@ static void print_row(struct screen *screen, const struct call_tree *tree, struc
 	const struct call *calls = tree->calls.items;
 	enum metric metric = tree->view->metric;
 	uint64_t total = calls[row.stack].total, own = row.is_sum ? 0 : calls[row.stack].own;
+	double variance = calls[row.stack].variance;
 	size_t summed = 1;
 
 	for (uint32_t at = calls[row.stack].next_sibling; row.is_sum && at;
-	     at = calls[at].next_sibling, summed++)
+	     at = calls[at].next_sibling, summed++) {
 		total += calls[at].total;
-	screen_put(screen, TONE_STRONG, "%11s", format_metric(metric, total).text);
+		variance += calls[at].variance;
+	}
+	screen_value(screen, metric, total, variance);
 	screen_put(screen, TONE_PLAIN, " %5s %10s  ", format_share(total, calls[0].total).text,
-	           own ? format_metric(metric, own).text : "");
+	           own ? format_estimate(metric, own, calls[row.stack].own_variance).text : "");
 	for (uint32_t level = 1; level <= row.depth; level++)
 		screen_put(screen, TONE_FAINT, "%s",
 		           level < row.depth  ? "  "
@@ -155,7 +164,8 @@ static struct row skip_long_run(struct screen *screen, const struct call_tree *t
 		row.stack = sole_heir(calls, row.stack);
 
 	uint64_t stayed = entered - (calls[row.stack].total - calls[row.stack].own);
-	screen_pad_to(screen, VALUES_WIDTH + 2 * (size_t)row.depth);
+	screen_pad_to(screen,
+	              VALUES_WIDTH + (screen->has_margins ? MARGIN_WIDTH : 0) + 2 * (size_t)row.depth);
 	screen_put(screen, TONE_FAINT, "... %zu frames", length - RUN_END_SHOWN);
 	if (stayed)
 		screen_put(screen, TONE_FAINT, ", with %s in them and their smaller callees",
@@ -173,8 +183,8 @@ void print_call_tree(struct screen *screen, const struct selection *selection, c
 	add_up(&tree, selection);
 	if (!tree.calls.count)
 		return;
-	screen_put(screen, TONE_FAINT, "%11s share %10s  callers above callees; + opens a branch", "total",
-	           "own");
+	screen_value_heading(screen, "total");
+	screen_put(screen, TONE_FAINT, " share %10s  callers above callees; + opens a branch", "own");
 	screen_end_line(screen);
 	if (tree.calls.items[0].own)
 		print_row(screen, &tree, (struct row){ 0 });

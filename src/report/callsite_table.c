@@ -27,7 +27,8 @@ void print_table_heading(struct screen *screen, enum metric metric, const char *
 	                    : info->in_bytes                ? "size"
 	                                                    : counted;
 
-	screen_put(screen, TONE_FAINT, "%11s share", value);
+	screen_value_heading(screen, value);
+	screen_put(screen, TONE_FAINT, " share");
 	if (metric != METRIC_TEMPORARY)
 		screen_put(screen, TONE_FAINT, " %10s", info->in_bytes ? counted : "size");
 	screen_put(screen, TONE_FAINT, "  %s", subject);

@@ -30,7 +30,9 @@ struct coverage coverage_of(const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
 	CLEANUP(index_map_free) struct index_map pids_in_exec = { 0 };
-	struct coverage coverage = { 0 };
+	struct coverage coverage = { .counted = !profile->sample_interval ? "allocations"
+		                                : profile->sampled_since  ? "allocations and samples"
+		                                                          : "samples" };
 
 	for (size_t i = 0; i < profile->process_count; i++) {
 		const struct profile_process *process = &profile->processes[i];
@@ -65,8 +67,9 @@ char *coverage_sentence(const struct coverage *coverage)
 	if (coverage->missed) {
 		const char *separator = ":";
 
-		fprintf(out, "missed %s (%" PRIu64 " / %" PRIu64 ") of the allocations",
-		        format_share(coverage->missed, counts->made).text, coverage->missed, counts->made);
+		fprintf(out, "missed %s (%" PRIu64 " / %" PRIu64 ") of the %s",
+		        format_share(coverage->missed, counts->made).text, coverage->missed, counts->made,
+		        coverage->counted);
 		for (int cause = 0; cause < MISS_CAUSE_COUNT; cause++) {
 			if (!counts->missed[cause])
 				continue;
@@ -75,7 +78,7 @@ char *coverage_sentence(const struct coverage *coverage)
 			separator = ";";
 		}
 	} else {
-		fprintf(out, "recorded all %" PRIu64 " allocations%s", counts->recorded,
+		fprintf(out, "recorded all %" PRIu64 " %s%s", counts->recorded, coverage->counted,
 		        coverage->unprofiled ? " of the processes that were profiled" : "");
 	}
 	if (counts->missed_frees)

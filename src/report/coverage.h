@@ -7,6 +7,7 @@
 
 struct coverage {
 	struct profile_coverage counts; /* summed */
+	const char *counted;            /* "allocations", or "samples" */
 	uint64_t missed;
 	uint64_t processes;  /* one that ran several programs by exec counts once */
 	uint64_t unprofiled; /* programs that were not profiled, or not to their end */

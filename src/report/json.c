@@ -2,12 +2,15 @@
 #include <jansson.h>
 
 #include "report/coverage.h"
+#include "report/estimate.h"
 #include "report/report.h"
+#include "report/resident.h"
 #include "report/safe_text.h"
 #include "report/stack_tree.h"
 
 struct totals {
 	uint64_t of[METRIC_COUNT];
+	double variances[METRIC_COUNT];
 };
 
 struct callsite {
@@ -20,6 +23,7 @@ struct json_report {
 	const struct selection *selection;
 	struct totals totals;
 	struct totals *process_totals;
+	struct resident_pair *residents;
 	struct stack_tree tree;
 	VEC(struct callsite) callsites;
 	VEC(char *) encoded_frames; /* by place key */
@@ -72,7 +76,7 @@ static void set(json_t *object, const char *key, json_t *value)
 /* Takes over the value; the result is to be freed. */
 static char *encode(json_t *value)
 {
-	char *text = json_dumps(value, JSON_COMPACT);
+	char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
 
 	if (!text)
 		out_of_memory();
@@ -104,6 +108,29 @@ static json_t *totals_value(struct json_report *report, const struct totals *tot
 			json_integer_set(value, clamped(totals->of[metric]));
 	}
 	return json_incref(report->totals_object);
+}
+
+static json_t *margins_value(const struct profile *profile, const struct totals *totals)
+{
+	json_t *object = json_object();
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		set(object, metrics[metric].name,
+		    metric_unavailable(profile, metric)
+		            ? json_null()
+		            : count_value(estimate_margin(totals->variances[metric])));
+	return object;
+}
+
+static json_t *sampling_value(const struct selection *selection)
+{
+	json_t *object = json_object();
+
+	set(object, "interval-bytes", count_value(selection->profile->sample_interval));
+	set(object, "since-ns", count_value(selection->profile->sampled_since));
+	set(object, "confidence-percent", json_integer(ESTIMATE_CONFIDENCE_PERCENT));
+	set(object, "peak-runs-high", json_boolean(estimate_peak_runs_high(selection)));
+	return object;
 }
 
 static void set_ending(json_t *object, enum process_end end, int32_t status)
@@ -166,6 +193,7 @@ static json_t *recording_value(const struct selection *selection)
 	set(object, "duration-ns", count_value(profile->duration));
 	set_ending(object, profile->command_end, profile->command_status);
 	set(object, "oom-killed", json_boolean(profile->oom_killed));
+	set(object, "sampling", profile->sample_interval ? sampling_value(selection) : json_null());
 	set(object, "merged", count_value(profile->part_count));
 	set(object, "peak-time-ns", peak_time_value(selection, METRIC_PEAK_BYTES));
 	set(object, "touched-time-ns", peak_time_value(selection, METRIC_TOUCHED_BYTES));
@@ -188,7 +216,10 @@ static json_t *process_value(struct json_report *report, size_t index)
 			continue;
 		struct samples own = samples_of(report->selection, metric);
 		own.peak = &process->peaks[metrics[metric].measure][report->selection->filter.kind];
-		totals.of[metric] = samples_sum(own).value;
+
+		struct amount sum = samples_sum(own);
+		totals.of[metric] = sum.value;
+		totals.variances[metric] = sum.variance;
 	}
 	set(object, "pid", json_integer(process->pid));
 	set(object, "ppid", json_integer(process->ppid));
@@ -205,6 +236,9 @@ static json_t *process_value(struct json_report *report, size_t index)
 	set(object, "coverage",
 	    coverage_value(counts, missed, !missed && !counts->missed_frees && !process_has_gap(process)));
 	set(object, "totals", totals_value(report, &totals));
+	if (profile->sample_interval)
+		set(object, "margins", margins_value(profile, &totals));
+	set(object, "resident", resident_json(report->residents[index]));
 	set(object, "bytes-at-peak", count_value(report->process_totals[index].of[METRIC_PEAK_BYTES]));
 	return object;
 }
@@ -237,7 +271,16 @@ static void print_callsite(struct json_report *report, const struct callsite *ca
 		fputs(encoded_frame(report, stacks[at].place), report->out);
 	}
 	print_value(report->out, "],\"totals\":", totals_value(report, &callsite->totals));
+	if (report->selection->profile->sample_interval)
+		print_value(report->out,
+		            ",\"margins\":", margins_value(report->selection->profile, &callsite->totals));
 	fputc('}', report->out);
+}
+
+static void add_to(struct totals *totals, enum metric metric, struct amount amount)
+{
+	totals->of[metric] += amount.value;
+	totals->variances[metric] += amount.variance;
 }
 
 static void add_up(struct json_report *report)
@@ -259,9 +302,9 @@ static void add_up(struct json_report *report)
 				}
 				*number = index_map_get(&by_stack, stack);
 			}
-			report->callsites.items[*number - 1].totals.of[metric] += at.amount.value;
-			report->process_totals[at.site->process].of[metric] += at.amount.value;
-			report->totals.of[metric] += at.amount.value;
+			add_to(&report->callsites.items[*number - 1].totals, metric, at.amount);
+			add_to(&report->process_totals[at.site->process], metric, at.amount);
+			add_to(&report->totals, metric, at.amount);
 		}
 	}
 }
@@ -284,6 +327,7 @@ static void json_report_drop(struct json_report *report)
 	VEC_FREE(&report->callsites);
 	stack_tree_drop(&report->tree);
 	free(report->process_totals);
+	free(report->residents);
 	json_decref(report->totals_object);
 }
 
@@ -294,6 +338,7 @@ void report_json(FILE *out, const struct selection *selection, const struct view
 		.out = out,
 		.selection = selection,
 		.process_totals = xcalloc(selection->profile->process_count + 1, sizeof(struct totals)),
+		.residents = resident_pairs(selection->profile),
 		.tree = stack_tree_start(selection, DETAIL_FULL),
 	};
 	enum metric order = view->metric;
@@ -302,6 +347,10 @@ void report_json(FILE *out, const struct selection *selection, const struct view
 	add_up(&report);
 	print_value(out, "{\"recording\":", recording_value(selection));
 	print_value(out, ",\n\"totals\":", totals_value(&report, &report.totals));
+	if (selection->profile->sample_interval)
+		print_value(out, ",\n\"margins\":", margins_value(selection->profile, &report.totals));
+	print_value(out,
+	            ",\n\"resident\":", resident_json(report.residents[selection->profile->process_count]));
 	print_value(out, ",\n\"coverage\":", whole_coverage_value(selection));
 
 	fputs(",\n\"processes\":[", out);

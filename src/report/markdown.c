@@ -1,6 +1,7 @@
 /* The summary as GitHub-flavoured Markdown, for a pull request or a bug report. */
 #include <inttypes.h>
 
+#include "report/estimate.h"
 #include "report/markup.h"
 #include "report/notices.h"
 #include "report/safe_text.h"
@@ -36,32 +37,43 @@ static void print_heading(FILE *out, const struct selection *selection)
 	}
 }
 
+/* Two bare tildes in a row of a table would strike out what lies between them. */
+static void print_amount(FILE *out, enum metric metric, struct amount amount)
+{
+	fprintf(out, "%s%s", amount.variance > 0 ? "\\" : "", format_with_margin(metric, amount).text);
+}
+
 static void print_totals(FILE *out, const struct selection *selection)
 {
-	fputs("\n| metric | value | exactly |\n|---|--:|--:|\n", out);
+	fprintf(out, "\n| metric | value | %s |\n|---|--:|--:|\n",
+	        selection->profile->sample_interval ? "unrounded" : "exactly");
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		if (metric_unavailable(selection->profile, metric))
 			continue;
 
-		uint64_t total = samples_sum(samples_of(selection, metric)).value;
-		fprintf(out, "| %s | %s | %" PRIu64 " |\n", metrics[metric].name,
-		        format_metric(metric, total).text, total);
+		struct amount total = samples_sum(samples_of(selection, metric));
+		fprintf(out, "| %s | ", metrics[metric].name);
+		print_amount(out, metric, total);
+		fprintf(out, " | %" PRIu64 " |\n", total.value);
 	}
 }
 
-static void start_row(const struct markdown *page, uint64_t value)
+static void start_row(const struct markdown *page, struct amount amount)
 {
-	fprintf(page->out, "| %s | ", format_metric(page->view->metric, value).text);
-	markup_markdown(page->out, format_share(value, page->total).text);
+	fputs("| ", page->out);
+	print_amount(page->out, page->view->metric, amount);
+	fputs(" | ", page->out);
+	markup_markdown(page->out, format_share(amount.value, page->total).text);
 	fputs(" | ", page->out);
 }
 
-static void print_process(const struct markdown *page, const struct profile_process *process, uint64_t value)
+static void print_process(const struct markdown *page, const struct profile_process *process,
+                          struct amount amount)
 {
 	AUTO_FREE char *command = process->argc ? command_line(process->argv, process->argc, COMMAND_WIDTH)
 	                                        : xstrdup(process->name);
 
-	start_row(page, value);
+	start_row(page, amount);
 	markup_markdown_code(page->out, command);
 	if (process->folded)
 		fprintf(page->out, " | %s ended runs |\n", format_count(process->folded).text);
@@ -72,13 +84,13 @@ static void print_process(const struct markdown *page, const struct profile_proc
 static void print_processes(const struct markdown *page)
 {
 	const struct profile *profile = page->selection->profile;
-	AUTO_FREE uint64_t *values = xcalloc(profile->process_count + 1, sizeof(*values));
+	AUTO_FREE struct amount *amounts = xcalloc(profile->process_count + 1, sizeof(*amounts));
 	uint64_t rest = page->total;
 
 	if (profile->process_count < 2 || !rest)
 		return;
 	for (struct samples at = samples_of(page->selection, page->view->metric); samples_next(&at);)
-		values[at.site->process] += at.amount.value;
+		amount_add(&amounts[at.site->process], at.amount);
 
 	fprintf(page->out, "\n### Processes\n\n| %s | share | command | pid |\n|--:|--:|---|--:|\n",
 	        metrics[page->view->metric].name);
@@ -86,13 +98,17 @@ static void print_processes(const struct markdown *page)
 		size_t largest = 0;
 
 		for (size_t i = 1; i < profile->process_count; i++)
-			largest = values[i] > values[largest] ? i : largest;
-		print_process(page, &profile->processes[largest], values[largest]);
-		rest -= values[largest];
-		values[largest] = 0;
+			largest = amounts[i].value > amounts[largest].value ? i : largest;
+		print_process(page, &profile->processes[largest], amounts[largest]);
+		rest -= amounts[largest].value;
+		amounts[largest] = (struct amount){ 0 };
 	}
 	if (rest) {
-		start_row(page, rest);
+		struct amount others = { 0 };
+
+		for (size_t i = 0; i < profile->process_count; i++)
+			amount_add(&others, amounts[i]);
+		start_row(page, others);
 		fputs("the others | |\n", page->out);
 	}
 }
@@ -154,7 +170,7 @@ static void print_callsites(const struct markdown *page)
 	for (; rest && shown < (view->top ? view->top : CALLSITES_SHOWN); shown++) {
 		const struct group *group = &ranking.groups.items[shown];
 
-		start_row(page, group->amount.value);
+		start_row(page, group->amount);
 		print_place(page->out, group->frame.place, view->group_by);
 		if (group->named_caller) {
 			fputs(" under ", page->out);
@@ -166,7 +182,11 @@ static void print_callsites(const struct markdown *page)
 		rest -= group->amount.value;
 	}
 	if (rest) {
-		start_row(page, rest);
+		struct amount others = { 0 };
+
+		for (size_t i = shown; i < ranking.groups.count; i++)
+			amount_add(&others, ranking.groups.items[i].amount);
+		start_row(page, others);
 		fprintf(page->out, "%s more | |\n", format_count(ranking.groups.count - shown).text);
 	}
 }

@@ -5,11 +5,13 @@ pprof_code = custom_target('pprof',
 
 subdir('html')
 
-report_dependencies = [base, profile, dependency('jansson'), dependency('libutf8proc'), dependency('zlib')]
+report_dependencies = [base, profile, dependency('jansson'), dependency('libutf8proc'), dependency('zlib'),
+  cc.find_library('m')]
 report_sources = files(
   'call_tree.c',
   'callsite_table.c',
   'coverage.c',
+  'estimate.c',
   'folded.c',
   'frame_role.c',
   'gzip_stream.c',
@@ -23,6 +25,7 @@ report_sources = files(
   'pprof.c',
   'pruned_tree.c',
   'ranking.c',
+  'resident.c',
   'safe_text.c',
   'screen.c',
   'selection.c',

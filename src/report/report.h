@@ -8,6 +8,7 @@ struct view {
 	enum metric metric; /* one that the profile can give */
 	enum grouping group_by;
 	bool tree;
+	bool resident;       /* the account of resident memory, in place of callsites */
 	bool without_source; /* a page quotes no lines of the program's source */
 	size_t top;          /* 0: the format's own limit */
 	const char *path;    /* of the profile; NULL if it has none */

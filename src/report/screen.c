@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "base/memory.h"
+#include "report/estimate.h"
 #include "report/safe_text.h"
 
 #define ELLIPSIS "..."
@@ -205,13 +206,26 @@ bool amount_is_sparse(enum metric metric, struct amount amount)
 	       strcmp(format_bytes(amount.value).text, format_bytes(amount.bytes).text) != 0;
 }
 
+void screen_value(struct screen *screen, enum metric metric, uint64_t value, double variance)
+{
+	screen_put(screen, TONE_STRONG, "%11s", format_estimate(metric, value, variance).text);
+	if (screen->has_margins)
+		screen_put(screen, TONE_FAINT, " %7s", format_margin(value, variance).text);
+}
+
+void screen_value_heading(struct screen *screen, const char *name)
+{
+	screen_put(screen, TONE_FAINT, "%11s%s", name, screen->has_margins ? "  margin" : "");
+}
+
 void screen_amount(struct screen *screen, enum metric metric, struct amount amount, uint64_t total)
 {
-	screen_put(screen, TONE_STRONG, "%11s", format_metric(metric, amount.value).text);
+	screen_value(screen, metric, amount.value, amount.variance);
 	screen_put(screen, TONE_PLAIN, " %5s", format_share(amount.value, total).text);
 	if (metrics[metric].in_bytes)
-		screen_put(screen, TONE_FAINT, " %10s", format_count(amount.blocks).text);
+		screen_put(screen, TONE_FAINT, " %10s", format_blocks(amount).text);
 	else if (metric != METRIC_TEMPORARY)
-		screen_put(screen, TONE_FAINT, " %10s", format_bytes(amount.bytes).text);
+		screen_put(screen, TONE_FAINT, " %10s",
+		           format_estimate(METRIC_LIVE_BYTES, amount.bytes, amount.variance).text);
 	screen_put(screen, TONE_PLAIN, "  ");
 }

@@ -18,6 +18,7 @@ struct screen {
 	FILE *out;
 	struct summary_style style;
 	size_t column; /* where the next character goes, from 0 */
+	bool has_margins; /* tables have a column for them */
 };
 
 PRINTF_LIKE(3, 4) void screen_put(struct screen *screen, enum tone tone, const char *format, ...);
@@ -41,6 +42,10 @@ void screen_command(struct screen *screen, const char *const *words, size_t coun
 void screen_place(struct screen *screen, enum tone tone, const struct place *place, enum place_detail detail,
                   size_t reserved);
 size_t screen_place_width(const struct place *place, enum place_detail detail);
+
+/* A value, and its margin if the screen has those; and the heading above the two. */
+void screen_value(struct screen *screen, enum metric metric, uint64_t value, double variance);
+void screen_value_heading(struct screen *screen, const char *name);
 
 /* The columns that begin a table's row: value, share of the total, and what else is known. */
 void screen_amount(struct screen *screen, enum metric metric, struct amount amount, uint64_t total);

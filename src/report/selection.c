@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "report/estimate.h"
 #include "report/safe_text.h"
 
 enum {
@@ -236,26 +237,26 @@ static struct amount amount_held(const struct profile_holding *holding, enum met
 	                 : metric == METRIC_PEAK_BYTES  ? holding->bytes
 	                                                : holding->blocks;
 
-	return (struct amount){ value, holding->blocks, holding->bytes };
+	return (struct amount){ value, holding->blocks, holding->bytes, 0 };
 }
 
 static struct amount amount_of_site(const struct profile_site *site, enum metric metric)
 {
 	switch (metric) {
 	case METRIC_LIVE_BYTES:
-		return (struct amount){ site->live_bytes, site->live_blocks, site->live_bytes };
+		return (struct amount){ site->live_bytes, site->live_blocks, site->live_bytes, 0 };
 	case METRIC_LIVE_BLOCKS:
-		return (struct amount){ site->live_blocks, site->live_blocks, site->live_bytes };
+		return (struct amount){ site->live_blocks, site->live_blocks, site->live_bytes, 0 };
 	case METRIC_ALLOCS:
-		return (struct amount){ site->allocs, site->allocs, site->alloc_bytes };
+		return (struct amount){ site->allocs, site->allocs, site->alloc_bytes, 0 };
 	case METRIC_ALLOC_BYTES:
-		return (struct amount){ site->alloc_bytes, site->allocs, site->alloc_bytes };
+		return (struct amount){ site->alloc_bytes, site->allocs, site->alloc_bytes, 0 };
 	case METRIC_PINNED_BYTES:
 		return site->pinned_bytes
-		               ? (struct amount){ site->pinned_bytes, site->live_blocks, site->live_bytes }
+		               ? (struct amount){ site->pinned_bytes, site->live_blocks, site->live_bytes, 0 }
 		               : (struct amount){ 0 };
 	case METRIC_TEMPORARY:
-		return (struct amount){ site->temporary, site->temporary, 0 };
+		return (struct amount){ site->temporary, site->temporary, 0, 0 };
 	default:
 		return (struct amount){ 0 };
 	}
@@ -307,6 +308,9 @@ bool samples_next(struct samples *samples)
 			continue;
 		samples->site = site;
 		if (is_selected(samples)) {
+			if (site->sample_interval)
+				amount.variance =
+					estimate_variance(amount, samples->metric, site->sample_interval);
 			samples->amount = amount;
 			samples->next = i + 1;
 			return true;

@@ -49,6 +49,7 @@ struct amount {
 	uint64_t value;  /* of the metric */
 	uint64_t blocks; /* how many it comes from */
 	uint64_t bytes;  /* asked for by those; 0 for `temporary` */
+	double variance; /* of the value; 0 unless it is estimated from samples */
 };
 
 static inline void amount_add(struct amount *sum, struct amount more)
@@ -56,6 +57,7 @@ static inline void amount_add(struct amount *sum, struct amount more)
 	sum->value += more.value;
 	sum->blocks += more.blocks;
 	sum->bytes += more.bytes;
+	sum->variance += more.variance;
 }
 
 enum process_life {

@@ -1,6 +1,8 @@
 /* The text report, whose default form is the first screen. */
 #include <inttypes.h>
 
+#include "report/estimate.h"
+#include "report/resident.h"
 #include "report/sections.h"
 
 enum {
@@ -89,11 +91,12 @@ static void print_peak(struct text_report *report)
 
 	screen_label(screen, TONE_LABEL, "Peak");
 	screen_put(screen, TONE_STRONG, "%s",
-	           format_bytes(metrics[metric].in_bytes ? total.value : total.bytes).text);
+	           metrics[metric].in_bytes
+	                   ? format_with_margin(metric, total).text
+	                   : format_estimate(METRIC_PEAK_BYTES, total.bytes, total.variance).text);
 	screen_put(screen, TONE_PLAIN, " %s %s, in %s block%s",
 	           metric == METRIC_TOUCHED_BYTES ? "touched" : "asked for",
-	           peak_moment(selection, metric).text, format_count(total.blocks).text,
-	           plural_s(total.blocks));
+	           peak_moment(selection, metric).text, format_blocks(total).text, plural_s(total.blocks));
 	if (owner != PROFILE_NONE && selection->profile->processes[owner].pid)
 		screen_put(screen, TONE_PLAIN, " of pid %" PRIu32, selection->profile->processes[owner].pid);
 	if (amount_is_sparse(metric, total))
@@ -119,7 +122,7 @@ static void print_total(struct text_report *report)
 	struct amount total = report->total;
 
 	screen_label(screen, TONE_LABEL, "Total");
-	screen_put(screen, TONE_STRONG, "%s", format_metric(metric, total.value).text);
+	screen_put(screen, TONE_STRONG, "%s", format_with_margin(metric, total).text);
 	if (metric == METRIC_TEMPORARY) {
 		uint64_t allocs = samples_sum(samples_of(report->selection, METRIC_ALLOCS)).value;
 		screen_put(screen, TONE_PLAIN, " temporary allocation%s, %s of all", plural_s(total.value),
@@ -132,11 +135,11 @@ static void print_total(struct text_report *report)
 		const char *noun = made ? "allocation" : "block";
 
 		if (metrics[metric].in_bytes)
-			screen_put(screen, TONE_PLAIN, " in %s %s%s", format_count(total.blocks).text, noun,
+			screen_put(screen, TONE_PLAIN, " in %s %s%s", format_blocks(total).text, noun,
 			           plural_s(total.blocks));
 		else
 			screen_put(screen, TONE_PLAIN, " %s%s of %s", noun, plural_s(total.blocks),
-			           format_bytes(total.bytes).text);
+			           format_estimate(METRIC_LIVE_BYTES, total.bytes, total.variance).text);
 		screen_put(screen, TONE_PLAIN, "%s", made ? " over the whole run" : " not freed");
 	}
 	screen_end_line(screen);
@@ -225,9 +228,9 @@ static void print_live(struct text_report *report, enum process_life life)
 
 	CLEANUP(ranking_drop) struct ranking ranking = ranking_of(samples, GROUP_BY_LINE);
 	screen_label(screen, TONE_LABEL, life == LIFE_RUNNING ? "Running" : "At exit");
-	screen_put(screen, TONE_STRONG, "%s", format_bytes(ranking.total.value).text);
+	screen_put(screen, TONE_STRONG, "%s", format_with_margin(METRIC_LIVE_BYTES, ranking.total).text);
 	screen_put(screen, TONE_PLAIN, " %s, in %s block%s", life == LIFE_RUNNING ? "live now" : "still held",
-	           format_count(ranking.total.blocks).text, plural_s(ranking.total.blocks));
+	           format_blocks(ranking.total).text, plural_s(ranking.total.blocks));
 	if (count > 1)
 		screen_put(screen, TONE_PLAIN, ", over all processes");
 	screen_end_line(screen);
@@ -263,7 +266,9 @@ static void print_next_step(struct text_report *report)
 void report_text(FILE *out, const struct selection *selection, const struct view *view)
 {
 	struct text_report report = {
-		.screen = { .out = out, .style = view->style },
+		.screen = { .out = out,
+		            .style = view->style,
+		            .has_margins = selection->profile->sample_interval != 0 },
 		.selection = selection,
 		.view = view,
 		.coverage = coverage_of(selection),
@@ -279,6 +284,14 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 		print_peak(&report);
 	else
 		print_total(&report);
+	if (view->resident) {
+		screen_end_line(screen);
+		print_resident_account(screen, selection, view);
+		print_caveats(screen, selection, &report.coverage);
+		return;
+	}
+	if (metrics[view->metric].at_peak)
+		print_resident_hint(screen, selection);
 	screen_end_line(screen);
 
 	size_t used = print_processes(&report);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "report/estimate.h"
 #include "report/sections.h"
 
 enum {
@@ -122,6 +123,23 @@ static void print_gaps(struct screen *screen, const struct selection *selection)
 	}
 }
 
+static void print_sampling(struct screen *screen, const struct selection *selection)
+{
+	if (!selection->profile->sample_interval)
+		return;
+
+	AUTO_FREE char *sentence = sampling_sentence(selection->profile);
+	screen_label(screen, TONE_LABEL, "Sampled");
+	screen_sentence(screen, TONE_PLAIN, "%s (~), with margins at %d%% confidence", sentence,
+	                ESTIMATE_CONFIDENCE_PERCENT);
+	if (estimate_peak_runs_high(selection)) {
+		screen_label(screen, TONE_LABEL, "");
+		screen_sentence(
+			screen, TONE_PLAIN,
+			"the peak is only a few intervals, so it runs high; a smaller --sample would tell");
+	}
+}
+
 void print_caveats(struct screen *screen, const struct selection *selection, const struct coverage *coverage)
 {
 	const struct profile *profile = selection->profile;
@@ -132,6 +150,7 @@ void print_caveats(struct screen *screen, const struct selection *selection, con
 	             "Coverage");
 	screen_sentence(screen, TONE_PLAIN, "%s", sentence);
 	print_gaps(screen, selection);
+	print_sampling(screen, selection);
 	if (waited >= NOTICEABLE_WAIT && waited >= profile->duration / NOTICEABLE_WAIT_DIVISOR) {
 		screen_label(screen, TONE_LABEL, "Slowed");
 		screen_sentence(screen, TONE_PLAIN, "threads waited %s in all for the daemon to catch up",

@@ -6,6 +6,7 @@
 
 #include "report/compare/json_values.h"
 #include "report/coverage.h"
+#include "report/estimate.h"
 #include "report/markup.h"
 
 void caveats_add(struct caveats *caveats, bool is_gap, const char *format, ...)
@@ -68,6 +69,18 @@ static void collect_processes(struct caveats *caveats, const struct selection *s
 		caveats_add(caveats, false, "%s was written while %s still ran", name, running->name);
 }
 
+static void collect_sampling(struct caveats *caveats, const struct selection *selection, const char *name)
+{
+	if (!selection->profile->sample_interval)
+		return;
+
+	AUTO_FREE char *sentence = sampling_sentence(selection->profile);
+	caveats_add(
+		caveats, false, "%s was sampled: %s; its peak is %s", name, sentence,
+		format_with_margin(METRIC_PEAK_BYTES, samples_sum(samples_of(selection, METRIC_PEAK_BYTES)))
+			.text);
+}
+
 void caveats_collect(struct caveats *caveats, const struct selection *selection, const char *name)
 {
 	struct coverage coverage = coverage_of(selection);
@@ -78,6 +91,7 @@ void caveats_collect(struct caveats *caveats, const struct selection *selection,
 		            name, format_bytes(selection->profile->sample_interval).text);
 	collect_ending(caveats, selection->profile, name);
 	collect_processes(caveats, selection, name, coverage.unprofiled);
+	collect_sampling(caveats, selection, name);
 	/* The last clause catches any other reason that coverage_of() knows. */
 	if (coverage.missed || coverage.counts.missed_frees ||
 	    (!coverage.complete && !coverage.unprofiled && selection->profile->state != PROFILE_CHECKPOINT))

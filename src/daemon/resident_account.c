@@ -1,0 +1,269 @@
+#include "daemon/resident_account.h"
+
+#include "daemon/kernel_file.h"
+#include "daemon/smaps.h"
+
+enum {
+	LARGEST_STACK_GUARD = 1 << 20
+};
+
+struct keyed_object {
+	uint64_t key;
+	struct resident_object object;
+};
+
+/* Until the end, RESIDENT_ALLOCATOR has the live blocks too. */
+struct survey {
+	const struct heap *heap;
+	const struct image *image;
+	bool is_sampled;
+	bool has_seen_pool;
+	struct smaps_region below; /* without its path */
+	enum resident_part below_part;
+
+	struct profile_resident account;
+	uint64_t in_large_blocks;
+	uint64_t shares[RESIDENT_PART_COUNT]; /* of anonymous pages */
+	VEC(struct keyed_object) objects;
+};
+
+static uint64_t scale(uint64_t value, uint64_t part, uint64_t of)
+{
+	return part == of ? value : of ? (uint64_t)((double)value * (double)part / (double)of) : 0;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static enum resident_part part_of_object(const struct smaps_region *region)
+{
+	static const char *const shared_names[] = { "/memfd:", "/dev/zero", "/dev/shm/", "/SYSV",
+		                                    "[anon_shmem:" };
+
+	if (starts_with(region->path, "/memfd:ddmem") || strstr(region->path, "/" LIBRARY_FILE_NAME))
+		return RESIDENT_DDMEM;
+	for (size_t i = 0; i < COUNT_OF(shared_names); i++)
+		if (starts_with(region->path, shared_names[i]))
+			return RESIDENT_SHARED;
+	return RESIDENT_FILES;
+}
+
+static void add_object(struct survey *survey, const struct smaps_region *region, enum resident_part part)
+{
+	const uint64_t identity[] = { region->device, region->inode, region->offset,
+		                      region->end - region->start };
+	uint64_t key = 0;
+
+	for (size_t i = 0; i < COUNT_OF(identity); i++)
+		key = (key ^ key >> 32 ^ identity[i]) * 0x9e3779b97f4a7c15u;
+	survey->account.bytes[part] += region->resident;
+	VEC_PUSH(&survey->objects,
+	         (struct keyed_object){ key, { part, region->resident, region->proportional } });
+}
+
+/* Whose the pages are that no large block or mapping of the program covers. */
+static enum resident_part owner_of_rest(const struct survey *survey, const struct smaps_region *region)
+{
+	const struct smaps_region *below = &survey->below;
+	bool adjoins = below->end == region->start;
+
+	if (starts_with(region->path, "[stack"))
+		return RESIDENT_STACKS;
+	if (starts_with(region->path, "[v") || strcmp(region->path, "[sigpage]") == 0)
+		return RESIDENT_FILES; /* the kernel's code */
+	if (region->is_wiped_on_fork)
+		return RESIDENT_DDMEM;
+	if (strcmp(region->path, "[heap]") == 0 || region->is_unreserved ||
+	    live_table_has_pages(&survey->image->memory->small, region->start, region->end))
+		return RESIDENT_ALLOCATOR;
+	if (adjoins && below->inode && below->is_writable && !below->is_shared)
+		return survey->below_part; /* a module's zeroed data */
+	if (region->avoids_huge_pages || (adjoins && !below->inode && !below->is_readable &&
+	                                  below->end - below->start <= LARGEST_STACK_GUARD))
+		return RESIDENT_STACKS;
+	return RESIDENT_UNEXPLAINED;
+}
+
+/* Of the extents that lie in one region. */
+struct overlap {
+	uint64_t count, size, touched;
+	uint64_t stands_for; /* `touched`, by the weights of samples */
+};
+
+static struct overlap overlap_of(const struct survey *survey, const struct extent_set *set,
+                                 const struct smaps_region *region)
+{
+	struct overlap overlap = { 0 };
+
+	for (uint64_t at = region->start; at < region->end;) {
+		const struct extent *extent = extent_set_first(set, at, region->end);
+		if (!extent)
+			break;
+
+		uint64_t whole = extent_size(extent),
+			 size = MIN(extent->end, region->end) - MAX(extent->start, at);
+		uint64_t touched = scale(extent->touched, size, whole);
+		overlap.count++;
+		overlap.size += size;
+		overlap.touched += touched;
+		overlap.stands_for += scale(
+			touched, heap_weigh(&survey->heap->sites.items[extent->site], whole).bytes, whole);
+		at = extent->end;
+	}
+	return overlap;
+}
+
+/* The kernel joins neighbours that are alike, so one region can have several owners. */
+static void add_anonymous(struct survey *survey, const struct smaps_region *region)
+{
+	struct overlap blocks = overlap_of(survey, &survey->image->memory->large, region);
+	struct overlap mappings = overlap_of(survey, &survey->image->memory->mappings, region);
+	uint64_t size = region->end - region->start, page = (uint64_t)getpagesize();
+	uint64_t uncovered = size - MIN(size, blocks.size + mappings.size),
+		 bytes[RESIDENT_PART_COUNT] = { 0 };
+	uint64_t rest =
+		MIN(region->resident - MIN(region->resident, blocks.touched + mappings.touched), uncovered);
+	uint64_t covered = region->resident - rest;
+
+	uint64_t in_blocks = blocks.touched + mappings.touched
+	                             ? scale(covered, blocks.touched, blocks.touched + mappings.touched)
+	                             : scale(covered, blocks.size, blocks.size + mappings.size);
+	bytes[RESIDENT_ALLOCATOR] = in_blocks;
+	bytes[RESIDENT_MAPPED] = covered - in_blocks;
+	survey->in_large_blocks +=
+		blocks.touched ? scale(in_blocks, blocks.stands_for, blocks.touched) : in_blocks;
+	survey->account.mapped_asked += region->is_writable ? mappings.size : 0;
+
+	/* A block that is mapped by itself is rounded to pages, and a sampled one has unknown neighbours. */
+	enum resident_part owner = rest ? owner_of_rest(survey, region) : RESIDENT_UNEXPLAINED;
+	uint64_t around_blocks = survey->is_sampled && blocks.count && owner == RESIDENT_UNEXPLAINED
+	                                 ? rest
+	                                 : MIN(rest, blocks.count * page);
+	bytes[RESIDENT_ALLOCATOR] += around_blocks;
+	bytes[owner] += rest - around_blocks;
+
+	for (int part = 0; part < RESIDENT_PART_COUNT; part++) {
+		survey->account.bytes[part] += bytes[part];
+		survey->shares[part] += scale(bytes[part], region->proportional, region->resident);
+	}
+	if (survey->image->is_forked)
+		survey->account.inherited += region->also_elsewhere;
+}
+
+static void add_region(void *context, const struct smaps_region *region)
+{
+	struct survey *survey = context;
+	enum resident_part part = region->inode ? part_of_object(region) : RESIDENT_UNEXPLAINED;
+
+	survey->has_seen_pool |=
+		part == RESIDENT_DDMEM && region->inode == survey->image->life->client->pool_inode;
+	survey->account.swapped += region->swapped;
+	if (region->inode || region->is_shared)
+		add_object(survey, region, region->inode ? part : RESIDENT_SHARED);
+	else
+		add_anonymous(survey, region);
+	survey->below = *region;
+	survey->below_part = part;
+}
+
+struct tally {
+	const struct heap *heap;
+	uint64_t bytes;
+};
+
+static void tally_block(void *context, uint64_t address, uint64_t entry)
+{
+	struct tally *tally = context;
+
+	(void)address;
+	tally->bytes += heap_weigh(&tally->heap->sites.items[live_site(entry)], live_size(entry)).bytes;
+}
+
+/* The ledger leaves out what a process inherited. */
+static uint64_t small_live_bytes(const struct heap *heap, const struct image *image)
+{
+	struct tally tally = { .heap = heap };
+
+	if (!image->is_forked)
+		return image->memory->ledger.small_bytes;
+	live_table_each(&image->memory->small, tally_block, &tally);
+	return tally.bytes;
+}
+
+static void move(struct survey *survey, enum resident_part from, enum resident_part to, uint64_t wanted)
+{
+	uint64_t *bytes = survey->account.bytes, moved = MIN(wanted, bytes[from]);
+	uint64_t share = scale(survey->shares[from], moved, bytes[from]);
+
+	bytes[from] -= moved;
+	bytes[to] += moved;
+	survey->shares[from] -= share;
+	survey->shares[to] += share;
+}
+
+static void set_live_heap_apart(struct survey *survey)
+{
+	uint64_t live = survey->in_large_blocks + small_live_bytes(survey->heap, survey->image);
+
+	move(survey, RESIDENT_ALLOCATOR, RESIDENT_HEAP, live);
+	if (survey->is_sampled) /* a region may hold blocks, and no sample */
+		move(survey, RESIDENT_UNEXPLAINED, RESIDENT_HEAP,
+		     live - survey->account.bytes[RESIDENT_HEAP]);
+}
+
+static void add_to_sum(struct resident_sum *sum, const struct survey *survey)
+{
+	for (int part = 0; part < RESIDENT_PART_COUNT; part++)
+		sum->anonymous.bytes[part] += survey->shares[part];
+	sum->anonymous.mapped_asked += survey->image->memory->ledger.other_bytes[HEAP_ASKED][HEAP_MAPPED];
+	sum->anonymous.swapped += survey->account.swapped;
+	VEC_FOREACH(each, &survey->objects) {
+		if (!index_map_get(&sum->numbers, each->key)) {
+			VEC_PUSH(&sum->objects, (struct resident_object){ .part = each->object.part });
+			index_map_put(&sum->numbers, each->key, (uint32_t)sum->objects.count);
+		}
+
+		struct resident_object *object =
+			&sum->objects.items[index_map_get(&sum->numbers, each->key) - 1];
+		object->largest = MAX(object->largest, each->object.largest);
+		object->proportional += each->object.proportional;
+	}
+}
+
+bool resident_account(const struct recording *recording, const struct image *image,
+                      struct profile_resident *account, struct resident_sum *sum)
+{
+	struct survey survey = { .heap = &recording->heap,
+		                 .image = image,
+		                 .is_sampled = recording->control->sample_interval };
+
+	/* Without its pool, this is a later program of that pid. A process that ends cuts the list short. */
+	bool is_whole = smaps_each(image->pid, add_region, &survey) && survey.has_seen_pool &&
+	                resident_bytes_of(image->pid);
+	if (is_whole) {
+		set_live_heap_apart(&survey);
+		add_to_sum(sum, &survey);
+		*account = survey.account;
+	}
+	VEC_FREE(&survey.objects);
+	return is_whole;
+}
+
+struct profile_resident resident_sum_result(const struct resident_sum *sum)
+{
+	struct profile_resident result = sum->anonymous;
+
+	/* Both are lower bounds: strangers dilute the proportional size, and processes use different pages.
+	 */
+	VEC_FOREACH(object, &sum->objects)
+		result.bytes[object->part] += MAX(object->largest, object->proportional);
+	return result;
+}
+
+void resident_sum_drop(struct resident_sum *sum)
+{
+	index_map_free(&sum->numbers);
+	VEC_FREE(&sum->objects);
+}

@@ -1,0 +1,27 @@
+/* resident_account.h - splits what the kernel holds in memory for a process, by what the heap knows of it.
+ *
+ * design/resident-memory.md gives the rules. Threading: the worker only. */
+#pragma once
+
+#include "daemon/recording.h"
+
+/* The same part of the same file or shared memory, in however many processes. */
+struct resident_object {
+	enum resident_part part;
+	uint64_t largest, proportional;
+};
+
+/* Adds processes up with each page once. A zeroed one is empty. */
+struct resident_sum {
+	struct profile_resident anonymous;
+	struct index_map numbers; /* of the objects, from 1 */
+	VEC(struct resident_object) objects;
+};
+
+struct profile_resident resident_sum_result(const struct resident_sum *sum);
+void resident_sum_drop(struct resident_sum *sum);
+
+/* For a running image with a client. Leaves `process`, `moment` and `time` at 0. False, with nothing
+ * added to the sum, if the image has gone or cannot be looked into. */
+bool resident_account(const struct recording *recording, const struct image *image,
+                      struct profile_resident *account, struct resident_sum *sum);
