@@ -9,6 +9,7 @@ subdir('unit/profile')
 subdir('unit/symbols')
 subdir('unit/report')
 subdir('unit/compare')
+subdir('unit/push')
 subdir('unit/heap')
 subdir('unit/daemon')
 

@@ -3,8 +3,10 @@ import base64
 import gzip
 import json
 import re
+import time
 from html.parser import HTMLParser
 
+from harness import DDMEM
 from pantry import ALLOCS, HOSTILE, LIVE, PEAK, PRINTABLE, PantryCase
 
 
@@ -33,6 +35,17 @@ class Massif(PantryCase):
         self.assertEqual(list(totals.values())[-1], f"{LIVE:,}")
         self.assertRegex(shown,
                          r"\(3,000,000B\) 0x0: fill_sack \(pantry.c:\d+\)\n.*\(3,000,000B\) 0x0: shop ")
+
+    def test_the_timeline_gives_the_snapshots_between(self):
+        program = self.compile("pantry.c", "-O0")
+        running = self.start(DDMEM, "-q", "-o", "a.ddmem", program, 1, "wait")
+        running.stdout.readline()
+        time.sleep(0.3)
+        running.communicate()
+        text = self.export("a.ddmem", "a.massif").read_text()
+        times = [int(ms) for ms in re.findall(r"^time=(\d+)$", text, re.M)]
+        self.assertEqual(times, sorted(times))
+        self.assertIn(f"mem_heap_B={LIVE}\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=empty", text)
 
     def test_programs_that_took_turns_do_not_add_up(self):
         text = self.export(self.record_job(), "a.massif", "--focus", "^shop$").read_text()

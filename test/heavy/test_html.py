@@ -112,6 +112,28 @@ class Report(HtmlCase):
         browser.click(".detail a")
         self.assertEqual(self.flame()[1], [["stock_jars", 1000, 100]])
 
+    def test_the_timeline_has_the_peak_and_a_span_for_each_process(self):
+        job, browser = self.record_job(), self.browser
+        data = self.json(job)
+        browser.open(self.export(job, "a.html"), "metric=peak-bytes")
+        self.assertEqual(browser.values(".legend")[0], data["totals"]["peak-bytes"])
+        self.assertEqual(len(browser.texts(".spans rect")), len(data["processes"]))
+        browser.click("#chart-processes")
+        self.assertEqual(browser.values(".legend")[0], 3 * PEAK)
+
+    def test_sizes_threads_and_pages_survive_a_merge(self):
+        one, two, browser = self.record_one(1).profile, self.record_one(2).profile, self.browser
+        browser.open(self.export(one, "a.html", two), "view=tallies&metric=allocs")
+        # Crumbs, jars, two labels and two sacks.
+        self.assertEqual(browser.values("#sizes"), [1500, 3000, 1, 1, 1, 1])
+        self.assertEqual(browser.values("#threads"), [4504])
+        browser.click("#tab-pages")
+        self.assertEqual(browser.texts(".picture-legend .name")[0], "stock_jars")
+        [painted] = browser.each("canvas", "e.getContext('2d').getImageData(0, 0, e.width, e.height).data"
+                                           ".filter((byte, i) => i % 4 === 3 && byte).length")
+        # A pixel is 16 bytes, and glibc gives a jar 112. The label's pages may be left out.
+        self.assertTrue(2000 * 112 // 16 <= painted <= (2000 * 112 + 14_016) // 16, painted)
+
     def test_hostile_text_stays_text(self):
         browser = self.browser
         browser.open(self.export(self.record_hostile(), "a.html"), "metric=live-bytes")

@@ -26,6 +26,8 @@ class Report {
     this.page = page;
     this.turn = 0; // a later drawing overtakes an earlier one
     this.views = VIEWS.filter(view => !view.offered || view.offered(page));
+    /** @type {View | null} */
+    this.view = null;
     this.processes = new Map(page.processes.map(process => [process.index, process]));
     this.scopeChoice = /** @type {HTMLSelectElement} */ (byId('scope'));
     this.metricChoice = /** @type {HTMLSelectElement} */ (byId('metric'));
@@ -93,6 +95,9 @@ class Report {
     byId('view').dataset.drawn = location.hash;
     const again = focused && (document.getElementById(focused) || document.getElementById('flame'));
     if (again) again.focus({preventScroll: true});
+    const opened = document.querySelector('.detail');
+    if (view !== this.view) scrollTo(0, opened ? scrollY + opened.getBoundingClientRect().top - innerHeight / 2 : 0);
+    this.view = view;
   }
 }
 

@@ -27,15 +27,15 @@ function rankedProcesses({page, processes, column}) {
 }
 
 /**
- * Long commands of one program tend to differ only far in, so the files that they work on come first.
+ * Long commands of one program tend to differ only far in, so the file that each works on comes first.
  * @param {Process} process
  */
 function processTitle(process) {
   const words = (process.command.match(/('[^']*'|\\'|[^ '])+/g) || []).slice(1);
-  const files = words.filter((word, i) => process.command.length > LONG_COMMAND && /^[^-=]\S*\.\w+$/.test(word) &&
-    !/^-(?![co]$)[^=]{1,12}$/.test(words[i - 1] || ''));
+  const file = words.find((word, i) => process.command.length > LONG_COMMAND && /^[^-=]\S*\.\w+$/.test(word) &&
+    !/^-(?!c$)[^=]+$/.test(words[i - 1] || ''));
   return h('span', {class: 'frame', title: process.command}, h('span', {class: 'name'}, process.name), ' ',
-    h('span', {class: 'operands'}, files.slice(0, 2).map(fileName).join(' ')), ' ',
+    h('span', {class: 'operands'}, fileName(file || '')), ' ',
     h('span', {class: 'faint'}, words.join(' ')));
 }
 

@@ -23,9 +23,11 @@ function sizesPanel(page, members) {
     if (members.has(process)) counts.set(largest, (counts.get(largest) || 0) + allocs);
   }
   const entries = [...counts].sort((a, b) => a[0] - b[0]).map(([largest, value]) =>
-    ({title: h('span', {}, `up to ${formatPowerOfTwo(largest)}`), value}));
-  return fill(panel('Allocations by size', '', rankingList({inBytes: false}, entries, Math.max(...counts.values()))),
-    {id: 'sizes'}, []);
+    ({title: h('span', {}, `${largest > 8 ? formatPowerOfTwo(largest / 2) : 0} to ${formatPowerOfTwo(largest)}`),
+      value}));
+  return fill(panel('Allocations by size', 'A range includes its upper end',
+    rankingList({inBytes: false}, entries, Math.max(...counts.values()))),
+  {id: 'sizes'}, []);
 }
 
 /**

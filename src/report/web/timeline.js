@@ -4,11 +4,13 @@
 const MOST_LANES = 5;
 const MOST_SPANS = 3000;
 
+/** @typedef {'asked' | 'touched' | 'resident'} Measure */
+
 /**
  * Several series in one colour. Each step is drawn flat, at the highest value that it had.
  * @param {Page} page
  * @param {Series[]} list
- * @param {'asked' | 'touched' | 'resident'} measure
+ * @param {Measure} measure
  * @returns {Pick<Layer, 'runs' | 'valueAt'>}
  */
 function stepsOf({step}, list, measure) {
@@ -26,7 +28,7 @@ function stepsOf({step}, list, measure) {
 }
 
 /**
- * The scope's processes by program, those with the largest peak first.
+ * The scope's processes by program, those with the largest peak first. The smallest programs go together.
  * @param {Shown} shown
  */
 function programsOf(shown) {
@@ -37,21 +39,21 @@ function programsOf(shown) {
     members.push(process);
     programs.set(process.name, members);
   }
-  return [...programs];
+  const named = [...programs].map(([label, members], i) => ({label, members, colour: colourOf(i)}));
+  if (named.length <= MOST_LANES) return named;
+  const members = named.splice(MOST_LANES - 1).flatMap(program => program.members);
+  return [...named, {label: 'others', members, colour: colourOf(COLOUR_COUNT)}];
 }
 
 /**
  * @param {Shown} shown
+ * @param {boolean} isGrey For a chart whose colours mean something else.
  * @returns {Lane[]}
  */
-function lanesOf(shown) {
-  const programs = programsOf(shown);
-  if (programs.length > MOST_LANES) {
-    programs.push(['others', programs.splice(MOST_LANES - 1).flatMap(([, members]) => members)]);
-  }
-  return programs.map(([label, members], i) => ({
+function lanesOf(shown, isGrey) {
+  return programsOf(shown).map(({label, members, colour}) => ({
     label,
-    colour: colourOf(members.every(process => process.name === label) ? i : COLOUR_COUNT),
+    colour: isGrey ? colourOf(COLOUR_COUNT) : colour,
     spans: members.slice(0, MOST_SPANS).map(process => ({
       ...process,
       title: `${process.name}, ${processIdentity(process)}: ${formatTime(process.start)} to ${formatTime(process.end)}`,
@@ -60,31 +62,34 @@ function lanesOf(shown) {
 }
 
 /**
+ * One measure as an area, and another as a line.
  * @param {Page} page
- * @param {Series} series
- * @param {'asked' | 'touched'} measure
+ * @param {Series | undefined} series
+ * @param {Measure} area
+ * @param {Measure} line
  * @returns {Layer[]}
  */
-function totalLayers(page, series, measure) {
-  /** @type {Layer[]} */
-  const layers = [
-    {label: measure === 'asked' ? 'Asked for' : 'Touched', colour: colourOf(0), style: 'area',
-      ...stepsOf(page, [series], measure)},
-    {label: 'Resident', colour: 'var(--faint)', style: 'line', ...stepsOf(page, [series], 'resident')},
+function totalLayers(page, series, area, line) {
+  if (!series || (line === 'resident' && !series.resident.some(Boolean))) return [];
+  const labels = {asked: 'Asked for', touched: 'Touched', resident: 'Resident'};
+  if (series.process === null && page.processes.length > 1) labels.resident = 'Resident, summed over the processes';
+  return [
+    {label: labels[area], colour: colourOf(0), style: 'area', ...stepsOf(page, [series], area)},
+    {label: labels[line], colour: 'var(--faint)', style: 'line', ...stepsOf(page, [series], line)},
   ];
-  return layers.filter(layer => layer.runs[0].length);
 }
 
 /**
  * @param {Shown} shown
- * @param {'asked' | 'touched' | 'resident'} measure
+ * @param {Measure} measure
  * @returns {Layer[]}
  */
 function processLayers(shown, measure) {
-  return programsOf(shown).flatMap(([label, members], i) => {
-    const list = shown.page.series.filter(series => members.some(process => process.index === series.process));
+  return programsOf(shown).flatMap(({label, members, colour}) => {
+    const indices = new Set(members.map(process => process.index));
+    const list = shown.page.series.filter(({process}) => process !== null && indices.has(process));
     const steps = stepsOf(shown.page, list, measure);
-    return steps.runs.flat().length ? [{label, colour: colourOf(i), style: 'area', ...steps}] : [];
+    return steps.runs.flat().length ? [{label, colour, style: 'area', ...steps}] : [];
   });
 }
 
@@ -115,19 +120,22 @@ function timelinePanel(shown) {
     process === null ? scope.kind === 'all' : isOne && process === processes[0].index);
   const highest = 'The highest value of each step' + (page.hasPatterns ? ', of all stacks' : '');
   const modes = [
-    {name: '', label: 'Total', note: highest, layers: own ? totalLayers(page, own, measure) : []},
+    {name: '', label: 'Total', note: highest,
+      layers: totalLayers(page, own, measure, measure === 'asked' ? 'touched' : 'asked')},
+    {name: 'resident', label: 'Resident', note: highest, layers: totalLayers(page, own, measure, 'resident')},
     {name: 'processes', label: 'By process', note: `The largest processes only: bytes ${measure}`,
       layers: isOne ? [] : processLayers(shown, measure)},
-    {name: 'resident', label: 'Resident by process', note: 'The largest processes only',
+    {name: 'each-resident', label: 'Resident by process', note: 'The largest processes only',
       layers: isOne ? [] : processLayers(shown, 'resident')},
     {name: 'callsites', label: 'By callsite', note: 'Bytes asked for, at a few dozen moments',
       layers: callsiteLayers(shown)},
   ].filter(each => each.layers.length);
   const mode = modes.find(each => each.name === stateOf('chart')) || modes[0];
-  if (!mode) return page.step ? h('p', {class: 'scope-note'}, 'Only the largest processes have a timeline.') : null;
+  if (!mode) return page.step && scope.kind !== 'all' ? h('p', {class: 'scope-note'},
+    'Only the largest processes have a timeline.') : null;
 
   const chart = new Chart(scope.kind === 'process' ? [processes[0].start, processes[0].end] : [0, page.duration],
-    mode.layers, isOne ? [] : lanesOf(shown));
+    mode.layers, isOne ? [] : lanesOf(shown, mode.name === 'callsites'));
   const column = columnOf(page, measure === 'asked' ? 'peak-bytes' : 'touched-bytes');
   const peakTime = scope.times[column] || 0;
   chart.addMarks(page.marks);

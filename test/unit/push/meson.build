@@ -1,0 +1,3 @@
+test('push_increment',
+  executable('test_increment', 'test_increment.c', dependencies: [unit_main, sketch, push]),
+  suite: 'unit')
