@@ -8,7 +8,7 @@ enum {
 	FRAME_POINTER_RULE = 16 | 2 << RULE_SAVED_FP_SHIFT
 };
 
-struct rule_cache rule_cache;
+LARGE_TABLE struct rule_cache rule_cache;
 
 static bool fits_offset(intptr_t offset)
 {
@@ -102,6 +102,14 @@ uint32_t rule_learn(struct writer *writer, uintptr_t ip)
 	if (module_watch.generation != generation)
 		*second_place(rule_place(ip, mask), mask) = 0;
 	return rule;
+}
+
+void walk_warm_up(struct walk_memory *walk)
+{
+	touch_for_writing(walk->frames);
+	touch_for_writing(walk->fp_checks);
+	touch_for_writing(walk->walked);
+	touch_for_writing(&rule_cache);
 }
 
 void walk_forget_code(void)

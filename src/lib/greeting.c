@@ -3,10 +3,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "lib/allocator.h"
 #include "lib/session.h"
 #include "lib/settings.h"
 #include "lib/spawn_daemon.h"
-#include "lib/thread.h"
+#include "lib/writer.h"
 
 enum outcome {
 	GREETED,
@@ -113,6 +114,10 @@ static enum outcome converse(int fd, uint32_t deadline_ms, struct welcome *welco
 	memcpy(hello.token, settings.token, TOKEN_LENGTH);
 	if (syscall(SYS_sendto, fd, &hello, sizeof(hello), MSG_NOSIGNAL, NULL, 0) != sizeof(hello))
 		return TRY_AGAIN;
+
+	/* The daemon needs as long to wake up as these take. */
+	allocator_prepare();
+	writers_warm_up();
 
 	/* A forked child can see the heartbeat, so it need not give up on a daemon that is only busy. */
 	uint32_t since = sys_now_ms();

@@ -184,7 +184,7 @@ static void *destroy_heap(const struct call *call)
 #undef ENTRY
 #undef TWIN
 
-static struct redirection list[160];
+static LARGE_TABLE struct redirection list[160];
 
 bool allocator_hook_entry_points(const struct link_map *object)
 {

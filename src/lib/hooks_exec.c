@@ -9,6 +9,7 @@
 
 #include "base/program_file.h"
 #include "lib/child_environment.h"
+#include "lib/hooks_exec.h"
 #include "lib/next.h"
 #include "lib/settings.h"
 #include "lib/touched.h"
@@ -72,7 +73,7 @@ static struct plan make_plan(const struct launch *launch)
 	struct plan plan = { .goal = ENVIRONMENT_WITHOUT_US, .library = settings.library };
 	bool is_ready = session_is_ready();
 
-	if (!settings.library[0] || environment_is_foreign(launch->environment))
+	if (!settings.library || environment_is_foreign(launch->environment))
 		return (struct plan){ .goal = ENVIRONMENT_AS_IS };
 	if (!is_ready)
 		return plan;
@@ -111,18 +112,27 @@ static void report(enum wire_type type, struct wire_child child, char *const *ar
 	writer_release(writer);
 }
 
+static __typeof__(&execve) next_exec(bool searches)
+{
+	return searches ? NEXT(execvpe) : NEXT(execve);
+}
+
+void exec_prepare(void)
+{
+	next_exec(true);
+	next_exec(false);
+}
+
 static int call_exec(const struct launch *launch, char *const *environment)
 {
 	switch (launch->call) {
-	case CALL_EXECVPE:
-		return NEXT(execvpe)(launch->path, launch->arguments, environment);
 	case CALL_EXECVEAT:
 		return NEXT(execveat)(launch->folder, launch->path, launch->arguments, environment,
 		                      launch->flags);
 	case CALL_FEXECVE:
 		return NEXT(fexecve)(launch->folder, launch->arguments, environment);
 	default:
-		return NEXT(execve)(launch->path, launch->arguments, environment);
+		return next_exec(launch->call == CALL_EXECVPE)(launch->path, launch->arguments, environment);
 	}
 }
 

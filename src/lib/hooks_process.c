@@ -6,6 +6,7 @@
 
 #include "lib/allocator.h"
 #include "lib/child_environment.h"
+#include "lib/hooks_exec.h"
 #include "lib/next.h"
 #include "lib/record.h"
 #include "lib/stack_window.h"
@@ -16,6 +17,7 @@ static void before_fork(void)
 {
 	if (!session_is_ready())
 		return;
+	exec_prepare();
 	self.modules_at_fork = module_watch.announcements;
 	self.fork_serial = self.latest_fork = ++fork_serials;
 	send_record(WIRE_FORK, &(struct wire_child){ .fork_serial = self.fork_serial },
@@ -179,7 +181,6 @@ __attribute__((constructor)) static void start(void)
 	KEEP_ERRNO();
 
 	writers_watch_thread_exits();
-	allocator_prepare(); /* the program's first call may be one that no hook sees yet */
 	if (session_is_ready()) {
 		self.in_allocator++;
 		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
@@ -188,5 +189,6 @@ __attribute__((constructor)) static void start(void)
 		on_exit(at_exit, NULL);
 		self.in_allocator--;
 	}
+	allocator_prepare(); /* the program's first call may be one that no hook sees yet */
 	environment_restore();
 }

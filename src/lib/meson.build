@@ -46,4 +46,5 @@ library_arguments = cc.get_supported_arguments('-fno-reorder-blocks-and-partitio
 ]
 
 # Bound at once, since lazy binding needs kilobytes of the program's stack. next.c relies on the last two.
-library_link_arguments = ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,separate-code', '-Wl,--hash-style=gnu']
+library_link_arguments = ['-Wl,--sort-section=name',
+  '-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,separate-code', '-Wl,--hash-style=gnu']

@@ -18,7 +18,7 @@ enum {
 struct module_watch module_watch = { .generation = 1 };
 
 /* The link maps of the announced modules. */
-static const void *_Atomic announced[FIRST_TABLE_SLOTS << TABLES];
+static LARGE_TABLE const void *_Atomic announced[FIRST_TABLE_SLOTS << TABLES];
 static _Atomic unsigned tables_used;
 
 /* Returns the slot, among those where link_map may be, that holds `wanted`. */

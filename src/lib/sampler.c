@@ -18,8 +18,8 @@ struct bucket {
 	_Atomic bool has_overflowed;
 };
 
-struct free_filter free_filter;
-static struct bucket sampled[BUCKETS];
+LARGE_TABLE struct free_filter free_filter;
+static LARGE_TABLE struct bucket sampled[BUCKETS];
 static uint64_t process_seed;
 static _Atomic uint32_t seeded_threads;
 

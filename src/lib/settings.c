@@ -69,17 +69,17 @@ static void reject(const char *name, const char *accepts)
 		say(name, " takes ", accepts, ", not '", variable(name), "'; ignoring it", NULL);
 }
 
-static void find_library(void)
+static const char *find_library(void)
 {
+	static LARGE_TABLE char path[PATH_MAX];
 	const char *name = own_link_map()->l_name;
-	char *path = settings.library;
-	long size = *name == '/' ? 0 : syscall(SYS_getcwd, path, sizeof(settings.library));
+	long size = *name == '/' ? 0 : syscall(SYS_getcwd, path, sizeof(path));
 
-	if (size > 0 && size < (long)sizeof(settings.library))
-		path[size - 1] = '/';
-	else
-		size = 0;
-	join(path + size, sizeof(settings.library) - (size_t)size, name, NULL);
+	if (size <= 0 || size >= (long)sizeof(path))
+		return name;
+	path[size - 1] = '/';
+	join(path + size, sizeof(path) - (size_t)size, name, NULL);
+	return path;
 }
 
 static void read_socket(void)
@@ -109,7 +109,7 @@ bool settings_read(void)
 
 	if (getauxval(AT_SECURE))
 		return false;
-	find_library();
+	settings.library = find_library();
 	read_socket();
 
 	settings.follow_execs = true;

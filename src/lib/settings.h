@@ -14,7 +14,7 @@ struct settings {
 	bool follow_execs;
 	uint32_t startup_wait_ms;
 	uint64_t sample_interval;
-	char library[PATH_MAX]; /* absolute */
+	const char *library; /* absolute; NULL if the settings were not read */
 };
 
 extern struct settings settings;

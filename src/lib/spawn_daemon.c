@@ -11,7 +11,7 @@
 #include "lib/sys.h"
 
 /* Static, to keep them off the program's stack. Only the connecting thread gets here. */
-static char program[PATH_MAX], library[PATH_MAX];
+static LARGE_TABLE char program[PATH_MAX], library[PATH_MAX];
 
 static bool try_program(const char *folder, const char *relative)
 {

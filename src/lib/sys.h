@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,6 +13,9 @@
 #include "base/macros.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+/* The linker puts these after the small variables, which then share a page: a process pays for each that it
+ * touches. */
+#define LARGE_TABLE __attribute__((section(".bss.large")))
 #define SLOW_PATH __attribute__((cold, noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
@@ -31,6 +35,12 @@ static inline void sys_close(int fd)
 static inline int sys_getpid(void)
 {
 	return (int)syscall(SYS_getpid);
+}
+
+/* One page fault, where a read and then a write would take two. Changes nothing. */
+static inline void touch_for_writing(void *memory)
+{
+	atomic_fetch_or_explicit((volatile _Atomic uint32_t *)memory, 0, memory_order_relaxed);
 }
 
 /* NULL on failure. */

@@ -26,7 +26,7 @@ struct budget {
 	_Atomic uint32_t last_fraction; /* stands in for a measurement that we cannot afford */
 };
 
-struct large_blocks large_blocks;
+LARGE_TABLE struct large_blocks large_blocks;
 static struct budget budgets[2];
 static _Atomic uint64_t bytes_since_wake, last_wake_ns;
 

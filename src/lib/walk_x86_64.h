@@ -32,6 +32,9 @@ struct walk_memory {
 	uint64_t words[WIRE_MAX_DEPTH];             /* likewise */
 };
 
+/* Takes the page faults of the first walk now. */
+void walk_warm_up(struct walk_memory *walk);
+
 /* Drops every rule: some code has been unloaded. */
 void walk_forget_code(void);
 
