@@ -78,6 +78,8 @@ enum wire_type {
 	WIRE_SYNC,           /* wire_sync: the thread waits until the daemon has got this far */
 	WIRE_MARK,           /* the moment's name */
 	WIRE_NOTICE,         /* wire_u64: an enum wire_notice */
+	WIRE_JIT,            /* wire_u64: a jitdump's descriptor or -1, then its path; before any JIT frame */
+	WIRE_JIT_TIME,       /* wire_jit_time: when the next WIRE_STACK was seen; a stamp may be much older */
 	WIRE_TYPE_COUNT,
 };
 
@@ -190,6 +192,11 @@ enum wire_sync_reason {
 struct wire_sync {
 	uint32_t reason;
 	uint32_t ticket; /* comes back in ring_header.synced */
+};
+
+/* In both of the clocks that a jitdump may use. */
+struct wire_jit_time {
+	wire_u64 monotonic, cycles;
 };
 
 enum wire_notice {

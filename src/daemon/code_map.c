@@ -25,6 +25,7 @@ void code_news_free(struct code_news *news)
 	}
 	VEC_FREE(&news->modules);
 	VEC_FREE(&news->locations);
+	jit_events_free(&news->jit);
 }
 
 void code_map_free(struct code_map *map)
@@ -225,6 +226,8 @@ uint32_t code_map_look_up(struct code_map *map, const struct address_space *spac
 				map, (uint64_t)loaded->module << OFFSET_BITS | offset,
 				(struct profile_location){ .module = loaded->module, .address = offset });
 	}
+	if (space->jit.places)
+		return jit_space_locate(&space->jit, address);
 	return intern(map, no_module | address,
 	              (struct profile_location){
 			      .kind = LOCATION_JIT, .module = PROFILE_NONE, .address = address });

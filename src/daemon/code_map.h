@@ -5,6 +5,7 @@
 
 #include "base/index_map.h"
 #include "base/vec.h"
+#include "daemon/jit_space.h"
 #include "profile/profile.h"
 #include "ring.h"
 
@@ -20,6 +21,7 @@ struct loaded_module {
 struct address_space {
 	VEC(struct loaded_module) modules; /* by address */
 	uint32_t version;                  /* changes when an address may have changed its meaning */
+	struct jit_space jit;
 };
 
 struct new_module {
@@ -31,6 +33,7 @@ struct new_module {
 struct code_news {
 	VEC(struct new_module) modules;
 	VEC(struct profile_location) locations;
+	jit_events jit;
 };
 
 enum {

@@ -67,12 +67,13 @@ static bool decode_alloc(struct recording *recording, struct reader *reader, uin
 	struct stack_slot *slot = &reader->slots.items[(uint32_t)details];
 	reader->client->recorded++;
 	if (reader->sample_interval || recording->heap.least_interval) {
-		heap_alloc(&recording->heap, process, &reader->thread, slot->node_plus_1 - 1, address, size,
-		           reader->sample_interval);
+		heap_alloc(&recording->heap, process, &reader->thread, slot_node(reader, (uint32_t)details),
+		           address, size, reader->sample_interval);
 		return true;
 	}
 	if (!slot->small_site)
-		slot->small_site = heap_small_site(&recording->heap, process, slot->node_plus_1 - 1);
+		slot->small_site =
+			heap_small_site(&recording->heap, process, slot_node(reader, (uint32_t)details));
 	heap_alloc_small(&recording->heap, process, &reader->thread, slot->small_site, address,
 	                 (uint32_t)size);
 	return true;

@@ -45,3 +45,12 @@ static inline bool slot_is_defined(const struct reader *reader, uint32_t slot)
 {
 	return slot < reader->slots.count && reader->slots.items[slot].node_plus_1;
 }
+
+/* Of a slot that is defined. */
+static inline uint32_t slot_node(const struct reader *reader, uint32_t slot)
+{
+	const struct jit_space *jit = &reader->client->image->life->code.jit;
+	uint32_t node = reader->slots.items[slot].node_plus_1 - 1;
+
+	return unlikely(jit->has_reused_addresses) ? jit_space_renew(jit->places, node) : node;
+}

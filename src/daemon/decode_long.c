@@ -70,6 +70,20 @@ static bool on_module(const struct event *event)
 	return true;
 }
 
+static bool on_jit(const struct event *event)
+{
+	jit_space_open(event->recording, event->client, (int)event->record->words[0],
+	               text_after(event->record, sizeof(wire_u64)));
+	return true;
+}
+
+static bool on_jit_time(const struct event *event)
+{
+	event->client->image->life->code.jit.seen_at =
+		(struct jit_time){ event->record->words[0], event->record->words[1] };
+	return true;
+}
+
 static bool on_thread(const struct event *event)
 {
 	bool has_ended = event->record->type == WIRE_THREAD_END;
@@ -122,7 +136,7 @@ static bool on_range(const struct event *event)
 	if (!is_sane(range.address, range.size))
 		return !has_stack;
 
-	uint32_t node = has_stack ? event->reader->slots.items[range.slot].node_plus_1 - 1 : HEAP_NO_NODE;
+	uint32_t node = has_stack ? slot_node(event->reader, range.slot) : HEAP_NO_NODE;
 	switch (event->record->type) {
 	case WIRE_BLOCK:
 		heap_alloc(event->heap, event->process, event->thread, node, range.address & WIRE_VALUE_MASK,
@@ -263,6 +277,8 @@ static const struct {
 } types[WIRE_TYPE_COUNT] = {
 	[WIRE_STACK] = { on_stack, sizeof(struct wire_stack), true },
 	[WIRE_MODULE] = { on_module, sizeof(struct wire_module), true },
+	[WIRE_JIT] = { on_jit, sizeof(wire_u64), true },
+	[WIRE_JIT_TIME] = { on_jit_time, sizeof(struct wire_jit_time), false },
 	[WIRE_THREAD] = { on_thread, sizeof(struct wire_thread), false },
 	[WIRE_THREAD_END] = { on_thread, 0, false },
 	[WIRE_THREAD_NAME] = { on_thread_name, sizeof(struct wire_thread), false },

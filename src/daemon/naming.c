@@ -14,6 +14,7 @@ void naming_init(struct naming *naming)
 void naming_free(struct naming *naming)
 {
 	symbolizer_free(naming->symbolizer);
+	jit_naming_free(&naming->jit);
 	arena_free(&naming->strings);
 	VEC_FREE(&naming->modules);
 	VEC_FREE(&naming->files);
@@ -47,11 +48,13 @@ void naming_learn(struct naming *naming, struct code_news *news)
 	}
 	VEC_FOREACH(location, &news->locations)
 		name_location(naming, *location);
+	jit_naming_learn(naming, &news->jit);
 	code_news_free(news);
 }
 
 void naming_complete(struct naming *naming, struct profile *profile)
 {
+	jit_naming_complete(naming, profile);
 	profile->modules = naming->modules.items;
 	profile->module_count = naming->modules.count;
 	profile->locations = naming->locations.items;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/code_map.h"
+#include "daemon/jit_naming.h"
 
 struct naming {
 	struct symbolizer *symbolizer;
@@ -10,6 +11,7 @@ struct naming {
 	VEC(struct symbol_module *) files; /* of the modules */
 	VEC(struct profile_location) locations;
 	VEC(struct profile_frame) frames;
+	struct jit_naming jit;
 };
 
 void naming_init(struct naming *naming);

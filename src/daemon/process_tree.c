@@ -75,6 +75,7 @@ static void end_image(struct recording *recording, struct image *image)
 	image->end_time = MAX(recording->heap.now, image->start_time);
 	residency_close(&life->residency);
 	VEC_FREE(&life->code.modules);
+	jit_space_close(&life->code.jit);
 	free(life->next_arguments.text);
 	free(TAKE(image->life));
 	recording->ended_images++;
@@ -102,6 +103,7 @@ static struct image *expect_fork(struct recording *recording, struct image *pare
 	if (parent->life && parent->life->client) {
 		child->memory = heap_start_process(&recording->heap, parent->memory);
 		address_space_init(&recording->code, &child->life->code, &parent->life->code);
+		jit_space_inherit(recording, child, parent);
 	}
 	return child;
 }

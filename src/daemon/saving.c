@@ -174,7 +174,9 @@ static bool is_checkpoint_due(struct saving *saving, uint64_t cost)
 void saving_tick(struct saving *saving)
 {
 	struct scribe_status status = scribe_status(saving->scribe);
+	jit_reuses reuses = scribe_take_reuses(saving->scribe);
 
+	jit_space_note_reuses(saving->recording, &reuses);
 	scribe_learn(saving->scribe, &saving->recording->code.news);
 	if (status.failures > saving->failures_told) {
 		if (!saving->failures_told) {

@@ -13,6 +13,7 @@ struct scribe {
 	pthread_mutex_t lock; /* for the rest */
 	pthread_cond_t has_work;
 	struct code_news news;
+	jit_reuses reuses;
 	VEC(struct scribe_job) jobs;
 	struct scribe_status status;
 	bool is_stopping;
@@ -80,6 +81,24 @@ static void do_next_job(struct scribe *scribe)
 		scribe->status.failure = failure;
 }
 
+/* Called with the lock, and returns with it. */
+static void follow_jit_files(struct scribe *scribe)
+{
+	struct jit_naming *jit = &scribe->naming.jit;
+	struct timespec due = { (time_t)(jit->next_poll / SECOND), (long)(jit->next_poll % SECOND) };
+
+	if (monotonic_ns() < jit->next_poll) {
+		pthread_cond_clockwait(&scribe->has_work, &scribe->lock, CLOCK_MONOTONIC, &due);
+		return;
+	}
+	pthread_mutex_unlock(&scribe->lock);
+	jit_naming_poll(&scribe->naming);
+	pthread_mutex_lock(&scribe->lock);
+	VEC_FOREACH(reuse, &jit->reuses)
+		VEC_PUSH(&scribe->reuses, *reuse);
+	jit->reuses.count = 0;
+}
+
 static void *run(void *argument)
 {
 	struct scribe *scribe = argument;
@@ -87,10 +106,11 @@ static void *run(void *argument)
 	naming_init(&scribe->naming);
 	pthread_mutex_lock(&scribe->lock);
 	for (;;) {
-		if (scribe->jobs.count &&
+		if (scribe->jobs.count && !scribe->news.jit.count &&
 		    scribe->jobs.items[0].profile->location_count <= scribe->naming.locations.count) {
 			do_next_job(scribe);
-		} else if (scribe->news.modules.count || scribe->news.locations.count) {
+		} else if (scribe->news.modules.count || scribe->news.locations.count ||
+		           scribe->news.jit.count) {
 			struct code_news news = scribe->news;
 
 			scribe->news = (struct code_news){ 0 };
@@ -99,6 +119,8 @@ static void *run(void *argument)
 			pthread_mutex_lock(&scribe->lock);
 		} else if (scribe->is_stopping) {
 			break;
+		} else if (scribe->naming.jit.next_poll) {
+			follow_jit_files(scribe);
 		} else {
 			pthread_cond_wait(&scribe->has_work, &scribe->lock);
 		}
@@ -134,21 +156,34 @@ void scribe_stop(struct scribe *scribe, struct scribe_status *last)
 	pthread_join(scribe->thread, NULL);
 	*last = scribe->status;
 	code_news_free(&scribe->news);
+	VEC_FREE(&scribe->reuses);
 	VEC_FREE(&scribe->jobs);
 	free(scribe);
 }
 
 void scribe_learn(struct scribe *scribe, struct code_news *news)
 {
-	if (!news->modules.count && !news->locations.count)
+	if (!news->modules.count && !news->locations.count && !news->jit.count)
 		return;
 	pthread_mutex_lock(&scribe->lock);
 	VEC_FOREACH(module, &news->modules)
 		VEC_PUSH(&scribe->news.modules, *module);
 	VEC_FOREACH(location, &news->locations)
 		VEC_PUSH(&scribe->news.locations, *location);
+	VEC_FOREACH(event, &news->jit)
+		VEC_PUSH(&scribe->news.jit, *event);
+	news->jit.count = 0;
 	unlock_and_signal(scribe);
 	news->modules.count = news->locations.count = 0;
+}
+
+jit_reuses scribe_take_reuses(struct scribe *scribe)
+{
+	pthread_mutex_lock(&scribe->lock);
+	jit_reuses reuses = scribe->reuses;
+	scribe->reuses = (jit_reuses){ 0 };
+	pthread_mutex_unlock(&scribe->lock);
+	return reuses;
 }
 
 void scribe_submit(struct scribe *scribe, struct scribe_job job)

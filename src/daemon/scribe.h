@@ -39,5 +39,8 @@ void scribe_stop(struct scribe *scribe, struct scribe_status *last);
 /* Empties *news. A profile's locations must be handed over before it is. */
 void scribe_learn(struct scribe *scribe, struct code_news *news);
 
+/* The JIT addresses that it has found reused since the last call. To be freed. */
+jit_reuses scribe_take_reuses(struct scribe *scribe);
+
 void scribe_submit(struct scribe *scribe, struct scribe_job job);
 struct scribe_status scribe_status(struct scribe *scribe);

@@ -126,7 +126,7 @@ static bool read_common_entry(const uint8_t *at, struct common_entry *common)
 
 	uintptr_t size = read_uleb(&at);
 	common->has_augmentation = true;
-	common->instructions = at + size;
+	common->instructions = at + (uint32_t)size;
 	while (*++augmentation) {
 		if (*augmentation == 'S') {
 			common->is_signal_frame = true;
@@ -162,7 +162,7 @@ static void restore(struct cfi_workspace *workspace, uintptr_t number)
 static const uint8_t *skip_expression(const uint8_t **at)
 {
 	const uint8_t *expression = *at;
-	uintptr_t size = read_uleb(at);
+	uint32_t size = (uint32_t)read_uleb(at); /* so that it cannot lead backwards */
 
 	*at += size;
 	return expression;
@@ -275,20 +275,19 @@ static bool run_until(struct interpreter *run, const uint8_t *start, const uint8
 	return true;
 }
 
-bool cfi_find(struct cfi_workspace *workspace, const void *eh_frame_header, uintptr_t address)
+/* `shift` is how far the table lies from the place that its relative pointers assume. */
+static bool find_in_entry(struct cfi_workspace *workspace, const uint8_t *at, uintptr_t address,
+                          uintptr_t shift)
 {
-	const uint8_t *at = eh_frame_header ? search_table(eh_frame_header, address) : NULL;
 	struct common_entry common;
-
-	if (!at)
-		return false;
-
 	uintptr_t length = read_fixed(&at, 4, false);
 	const uint8_t *end = at + length, *back_from = at;
 	if (length == UINT32_MAX || !read_common_entry(back_from - read_fixed(&at, 4, false), &common))
 		return false;
 
 	uintptr_t start = read_pointer(&at, common.pointer_encoding);
+	if ((common.pointer_encoding & POINTER_BASE_MASK) == POINTER_FROM_HERE)
+		address += shift;
 	if (address - start >= read_pointer(&at, common.pointer_encoding & ~POINTER_BASE_MASK))
 		return false;
 	if (common.has_augmentation)
@@ -300,4 +299,41 @@ bool cfi_find(struct cfi_workspace *workspace, const void *eh_frame_header, uint
 		return false;
 	workspace->initial = workspace->row;
 	return run_until(&run, at, end, address);
+}
+
+bool cfi_find(struct cfi_workspace *workspace, const void *eh_frame_header, uintptr_t address)
+{
+	const uint8_t *entry = eh_frame_header ? search_table(eh_frame_header, address) : NULL;
+
+	return entry && find_in_entry(workspace, entry, address, 0);
+}
+
+/* Each letter of an augmentation reads a few bytes unchecked, which the padding must cover. */
+static bool is_sound_common_entry(const uint8_t *at, size_t room)
+{
+	enum {
+		AUGMENTATION_AT = 5,
+		LONGEST_AUGMENTATION = 8
+	};
+
+	return read_fixed(&at, 4, false) + 4 <= room &&
+	       strnlen((const char *)at + AUGMENTATION_AT, LONGEST_AUGMENTATION) < LONGEST_AUGMENTATION;
+}
+
+bool cfi_find_in_copy(struct cfi_workspace *workspace, const uint8_t *copy, size_t size, uintptr_t assumed,
+                      uintptr_t address)
+{
+	for (size_t offset = 0, length; offset + 8 <= size; offset += 4 + length) {
+		const uint8_t *at = copy + offset;
+
+		length = read_fixed(&at, 4, false);
+
+		size_t back = read_fixed(&at, 4, false), common = offset + 4 - back;
+		if (length < 4 || offset + 4 + length > size || back > offset + 4)
+			return false;
+		if (back && is_sound_common_entry(copy + common, size - common) &&
+		    find_in_entry(workspace, copy + offset, address, (uintptr_t)copy - assumed))
+			return true;
+	}
+	return false;
 }

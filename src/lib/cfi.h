@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "lib/stack_window.h"
@@ -44,6 +45,15 @@ struct cfi_workspace {
 
 /* Fills workspace->row. False: the table does not cover the address, or is of a form we do not know. */
 bool cfi_find(struct cfi_workspace *workspace, const void *eh_frame_header, uintptr_t address);
+
+enum {
+	CFI_PADDING = 256
+};
+
+/* The same for a copy of an .eh_frame that was made to lie at `assumed`. This one may hold anything, if
+ * CFI_PADDING zeros follow it. */
+bool cfi_find_in_copy(struct cfi_workspace *workspace, const uint8_t *copy, size_t size, uintptr_t assumed,
+                      uintptr_t address);
 
 /* Turns a frame's registers into its caller's. False: there is none, or it is out of reach. */
 bool cfi_step(const struct cfi_row *row, uintptr_t registers[CFI_REGISTERS], struct stack_window *window);

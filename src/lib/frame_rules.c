@@ -1,6 +1,8 @@
 #include "lib/frame_rules.h"
 
 #include "lib/cfi.h"
+#include "lib/jit.h"
+#include "lib/jit_rules.h"
 #include "lib/modules.h"
 #include "lib/writer.h"
 
@@ -28,7 +30,7 @@ static uint32_t pack_realigned(const struct cfi_row *row)
 	return RULE_COMPLEX;
 }
 
-static uint32_t pack(const struct cfi_row *row)
+uint32_t rule_pack(const struct cfi_row *row)
 {
 	if (row->places[CFI_IP] == CFI_UNDEFINED)
 		return RULE_OUTERMOST;
@@ -68,6 +70,15 @@ static void store(uintptr_t ip, uint64_t entry, uint32_t mask)
 	atomic_store_explicit(place, entry, memory_order_release);
 }
 
+static uint32_t rule_outside_modules(struct writer *writer, uintptr_t ip)
+{
+	if (!jit_announce(writer))
+		return RULE_UNANNOUNCED;
+
+	uint32_t described = jit_rule(&writer->stack.walk.cfi, ip);
+	return described ? described : RULE_JIT | FRAME_POINTER_RULE;
+}
+
 uint32_t rule_learn(struct writer *writer, uintptr_t ip)
 {
 	struct cfi_workspace *workspace = &writer->stack.walk.cfi;
@@ -82,13 +93,13 @@ uint32_t rule_learn(struct writer *writer, uintptr_t ip)
 
 	/* A call can be a function's last instruction, so the return address may lie beyond it. */
 	if (_dl_find_object((void *)(ip - 1), &object) != 0)
-		return RULE_JIT | FRAME_POINTER_RULE;
+		return rule_outside_modules(writer, ip);
 	if (!module_announce(writer, &object))
 		return RULE_UNANNOUNCED;
 
 	uint32_t rule = RULE_GUESSED | FRAME_POINTER_RULE;
 	if (cfi_find(workspace, object.dlfo_eh_frame, ip - 1))
-		rule = pack(&workspace->row);
+		rule = rule_pack(&workspace->row);
 	if (key >> (64 - RULE_BITS))
 		return rule;
 	if (++rule_cache.learned > mask / 2 && mask < RULE_CACHE_ENTRIES - 1) {

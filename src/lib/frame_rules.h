@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+struct cfi_row;
 struct writer;
 
 enum rule_kind {
@@ -63,6 +64,8 @@ static inline _Atomic uint64_t *rule_place(uintptr_t ip, uint32_t mask)
 {
 	return &rule_cache.entries[(ip ^ ip >> RULE_PLACE_BITS) & mask];
 }
+
+uint32_t rule_pack(const struct cfi_row *row);
 
 /* Announces the module if it is new, so the ring may have less room afterwards. */
 uint32_t rule_learn(struct writer *writer, uintptr_t ip);

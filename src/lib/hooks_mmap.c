@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "lib/allocator.h"
+#include "lib/jit.h"
 #include "lib/next.h"
 #include "lib/record.h"
 
@@ -98,6 +99,8 @@ static void end_map(void *start, size_t size, int protection, int flags, const s
 		void *start = NEXT(name)(address, size, protection, flags, fd, offset);                      \
 		if (is_recorded)                                                                             \
 			end_map(start, size, protection, flags, &caller);                                    \
+		if (protection & PROT_EXEC && !(flags & MAP_ANONYMOUS) && start != MAP_FAILED)               \
+			jit_notice_executable_file(fd);                                                      \
 		return start;                                                                                \
 	}
 

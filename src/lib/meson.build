@@ -10,6 +10,7 @@ library_sources = files(
   'hooks_new.c',
   'hooks_process.c',
   'hooks_thread.c',
+  'jit.c',
   'modules.c',
   'next.c',
   'record.c',
@@ -27,7 +28,7 @@ library_sources = files(
 ) + allocation_free_sources
 
 if host_machine.cpu_family() == 'x86_64'
-  library_sources += files('cfi.c', 'cfi_step.c', 'frame_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
+  library_sources += files('cfi.c', 'cfi_step.c', 'frame_rules.c', 'jit_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
 endif
 
 if not cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>')

@@ -1,5 +1,6 @@
 #include "lib/stack.h"
 
+#include "lib/jit.h"
 #include "lib/writer.h"
 
 enum {
@@ -27,6 +28,8 @@ uint32_t stack_define(struct writer *writer)
 		stack->slot_mask = stack->slot_mask << 2 | 3;
 		stack->misses = 0;
 	}
+
+	jit_date_stack(writer);
 
 	struct wire_stack *head = writer_begin_long(writer, WIRE_STACK, bytes);
 	if (!head)

@@ -1,5 +1,6 @@
 /* The general walk, for the rare stack that sp and fp alone cannot follow: signal frames, the lazy
  * binding trampoline, hand-written assembly. It reads .eh_frame anew for every frame. */
+#include "lib/jit.h"
 #include "lib/modules.h"
 #include "lib/writer.h"
 
@@ -46,7 +47,7 @@ __attribute__((noinline)) uint32_t walk_all_registers(struct writer *writer, uin
 		if (count || sp == caller_sp) {
 			if (count == WIRE_MAX_DEPTH)
 				return stack_adopt(writer, walk->words, count, true);
-			if (is_native && !module_announce(writer, &object))
+			if (is_native ? !module_announce(writer, &object) : !jit_announce(writer))
 				return writer->stack.slot = NO_SLOT;
 			walk->words[count++] =
 				wire_frame(is_native ? WIRE_FRAME_NATIVE : WIRE_FRAME_JIT, address + 1);

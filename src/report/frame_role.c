@@ -35,7 +35,7 @@ static const char *const startup_functions[] = {
 	"_start", "__libc_start_main*", "__libc_start_call_main", "start_thread", "clone", "clone3", "__clone*",
 	"__GI___clone*", "_dl_start_user", "std::rt::lang_start*", NULL
 };
-static const char *const library_namespaces[] = { "std::*", "__gnu_cxx::*", "__cxxabiv1::*", "__cxa_*", NULL };
+static const char *const library_namespaces[] = { "std::*", "__gnu_cxx::*", "__cxxabiv1::*", "__cxa_*", "Builtins_*", NULL };
 static const char *const rust_library_crates[] = { "alloc::*", "core::*", "hashbrown::*", NULL };
 static const char *const library_modules[] = {
 	"libc.so*", "libc-2.*", "ld-linux*", "ld-2.*", "ld64.so*", "ld-musl*", "libpthread*", "libdl.so*",
@@ -43,7 +43,7 @@ static const char *const library_modules[] = {
 };
 /* clang-format on */
 
-static bool is_listed(const char *name, const char *const *patterns)
+bool name_is_listed(const char *name, const char *const *patterns)
 {
 	for (; *patterns; patterns++) {
 		const char *pattern = *patterns, *at = name;
@@ -68,12 +68,12 @@ static bool may_be_rust(const char *function, const char *file)
 
 enum frame_role role_of_function(const char *function, const char *name, const char *file)
 {
-	if (is_listed(name, wrappers))
+	if (name_is_listed(name, wrappers))
 		return ROLE_WRAPPER;
-	if (is_listed(name, startup_functions))
+	if (name_is_listed(name, startup_functions))
 		return ROLE_STARTUP;
-	if (is_listed(name, library_namespaces) ||
-	    (is_listed(name, rust_library_crates) && may_be_rust(function, file)))
+	if (name_is_listed(name, library_namespaces) ||
+	    (name_is_listed(name, rust_library_crates) && may_be_rust(function, file)))
 		return ROLE_LIBRARY;
 	return ROLE_USER;
 }
@@ -97,5 +97,5 @@ enum frame_role role_of_python_source(const char *path)
 
 enum frame_role role_of_module(const char *path)
 {
-	return is_listed(text_file_name(path), library_modules) ? ROLE_LIBRARY : ROLE_USER;
+	return name_is_listed(text_file_name(path), library_modules) ? ROLE_LIBRARY : ROLE_USER;
 }

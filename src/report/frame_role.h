@@ -1,6 +1,8 @@
 /* frame_role.h - tells the user's code from the code that only allocates on its behalf. */
 #pragma once
 
+#include <stdbool.h>
+
 enum frame_role {
 	ROLE_USER,    /* also any frame that nothing is known about */
 	ROLE_LIBRARY, /* the language's own */
@@ -13,3 +15,6 @@ enum frame_role role_of_function(const char *function, const char *name, const c
 enum frame_role role_of_native_source(const char *path);
 enum frame_role role_of_python_source(const char *path);
 enum frame_role role_of_module(const char *path);
+
+/* The list ends with NULL. A closing '*' in a pattern stands for any rest. */
+bool name_is_listed(const char *name, const char *const *patterns);

@@ -15,6 +15,8 @@ report_sources = files(
   'folded.c',
   'frame_role.c',
   'gzip_stream.c',
+  'jit_frames.c',
+  'jit_hint.c',
   'json.c',
   'markdown.c',
   'markup.c',

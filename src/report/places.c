@@ -89,6 +89,12 @@ static void name_by_address(struct places *places, struct place *place,
 static void name_by_symbol(struct places *places, struct place *place, enum location_kind kind)
 {
 	place->named = true;
+	if (kind == LOCATION_JIT) {
+		AUTO_FREE char *name = jit_short_name(place->function);
+		place->name = keep_printable(places, name);
+		place->role = role_of_jit_function(name, place->file);
+		return;
+	}
 	if (kind != LOCATION_NATIVE) {
 		place->name = keep_printable(places, place->function);
 		place->role = kind == LOCATION_PYTHON ? role_of_python_source(place->file) : ROLE_USER;
@@ -121,6 +127,9 @@ static struct place *describe_location(struct places *places, const struct profi
 			.line = frame->line,
 			.module = in_module ? profile->modules[location->module].path : "",
 			.role = in_module ? places->module_roles[location->module] : ROLE_USER,
+			.runtime = in_module ? runtime_of_module(profile->modules[location->module].path)
+			                     : RUNTIME_NONE,
+			.is_generated = location->kind == LOCATION_JIT,
 			.inlined = i + 1 < count,
 		};
 		if (*frame->function && location->kind != LOCATION_CUT)
@@ -203,13 +212,24 @@ static bool is_wrapper_helper(struct places *places, struct stack_cursor frame)
 	return frame.place && frame.place->role == ROLE_WRAPPER && frame.place->module == module;
 }
 
+/* What a runtime allocates on behalf of a JavaScript or Java function is that function's. */
+static struct stack_cursor blame_beyond_runtime(struct places *places, struct stack_cursor inside)
+{
+	struct stack_cursor at = inside;
+
+	while (is_within_program(at) && (at.place->runtime || at.place->role != ROLE_USER ||
+	                                 (at.place->is_generated && !at.place->named)))
+		at = stack_caller(places, at);
+	return at.place && at.place->is_generated ? at : inside;
+}
+
 struct stack_cursor stack_blame(struct places *places, struct stack_cursor innermost)
 {
 	struct stack_cursor best = innermost;
 
 	for (struct stack_cursor at = innermost; is_within_program(at); at = stack_caller(places, at)) {
 		if (at.place->role == ROLE_USER && (at.place->named || !is_wrapper_helper(places, at)))
-			return at;
+			return at.place->runtime ? blame_beyond_runtime(places, at) : at;
 		if (at.place->named)
 			best = at;
 	}

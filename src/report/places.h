@@ -6,6 +6,7 @@
 
 #include "profile/profile.h"
 #include "report/frame_role.h"
+#include "report/jit_frames.h"
 
 /* How much two places must share to count as one. */
 enum place_detail {
@@ -24,6 +25,8 @@ struct place {
 	const char *file, *module; /* paths, any bytes; "" if unknown */
 	uint32_t line;
 	enum frame_role role;
+	enum runtime runtime; /* whose own native code this is */
+	bool is_generated;    /* by a JIT */
 	bool named;
 	bool inlined; /* into the place that follows it in memory */
 	uint32_t keys[DETAIL_COUNT];

@@ -151,6 +151,7 @@ void print_caveats(struct screen *screen, const struct selection *selection, con
 	screen_sentence(screen, TONE_PLAIN, "%s", sentence);
 	print_gaps(screen, selection);
 	print_sampling(screen, selection);
+	print_jit_hint(screen, selection);
 	if (waited >= NOTICEABLE_WAIT && waited >= profile->duration / NOTICEABLE_WAIT_DIVISOR) {
 		screen_label(screen, TONE_LABEL, "Slowed");
 		screen_sentence(screen, TONE_PLAIN, "threads waited %s in all for the daemon to catch up",

@@ -112,6 +112,11 @@ int jit_reader_finish(struct jit_reader *reader, uint64_t since, struct failure 
 	return reader->format == JIT_PERF_MAP ? jit_reader_feed(reader, "\n", 1, since, failure) : 0;
 }
 
+size_t jit_reader_function_count(const struct jit_reader *reader)
+{
+	return reader->history.placements.count;
+}
+
 bool jit_reader_counts_cycles(const struct jit_reader *reader)
 {
 	return reader->dump.counts_cycles;

@@ -46,6 +46,9 @@ int jit_reader_feed(struct jit_reader *reader, const void *bytes, size_t size, u
 /* Says that the writer has ended, so that a perf map's last line counts without a line end. */
 int jit_reader_finish(struct jit_reader *reader, uint64_t since, struct failure *failure);
 
+/* Grows whenever an answer may have changed. */
+size_t jit_reader_function_count(const struct jit_reader *reader);
+
 /* Whether a jitdump's times are CPU cycles. Otherwise they are CLOCK_MONOTONIC nanoseconds. */
 bool jit_reader_counts_cycles(const struct jit_reader *reader);
 

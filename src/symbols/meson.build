@@ -17,6 +17,7 @@ symbols_sources = files(
   'range_index.c',
   'symbol_table.c',
   'symbolizer.c',
+  'v8_name.c',
 )
 
 symbols = declare_dependency(

@@ -1,0 +1,70 @@
+/* Says how to get names, when much memory comes from generated code that has none. */
+#include "report/jit_frames.h"
+#include "report/sections.h"
+
+enum {
+	NOTICEABLE_DIVISOR = 10, /* this part of the peak, or else */
+	NOTICEABLE_BYTES = 16 << 20,
+	LEAST_BYTES = 1 << 20,
+};
+
+static const char *const advice[RUNTIME_COUNT] = {
+	[RUNTIME_NONE] = "have the JIT write /tmp/perf-PID.map or a jitdump file",
+	[RUNTIME_NODE] = "run node with --perf-basic-prof --interpreted-frames-native-stack",
+	[RUNTIME_JAVA] = "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+			 "-XX:+DumpPerfMapAtExit",
+	[RUNTIME_JULIA] = "run julia with ENABLE_JITPROFILING=1",
+};
+
+/* Without its flag, V8 runs every interpreted function in this one. */
+static bool hides_function(const struct place *place)
+{
+	return (place->is_generated && !place->named) ||
+	       strstr(place->function, "InterpreterEntryTrampoline");
+}
+
+/* Whether no frame of the user's generated code has a name, and some frame lacks one. */
+static bool lacks_names(struct places *places, struct stack_cursor frame, enum runtime *runtime)
+{
+	bool lacks = false;
+
+	for (*runtime = RUNTIME_NONE; frame.place; frame = stack_caller(places, frame)) {
+		if (frame.place->is_generated && frame.place->named && frame.place->role == ROLE_USER)
+			return false;
+		lacks |= hides_function(frame.place);
+		*runtime = *runtime ? *runtime : frame.place->runtime;
+	}
+	return lacks;
+}
+
+static bool may_have_generated_code(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->module_count; i++)
+		if (runtime_of_module(profile->modules[i].path))
+			return true;
+	for (size_t i = 0; i < profile->location_count; i++)
+		if (profile->locations[i].kind == LOCATION_JIT)
+			return true;
+	return false;
+}
+
+void print_jit_hint(struct screen *screen, const struct selection *selection)
+{
+	uint64_t total = 0, unnamed[RUNTIME_COUNT] = { 0 };
+	enum runtime runtime;
+
+	if (!may_have_generated_code(selection->profile))
+		return;
+	for (struct samples at = samples_of(selection, METRIC_PEAK_BYTES); samples_next(&at);) {
+		total += at.amount.value;
+		if (lacks_names(selection->places, selection_stack(selection, at.site), &runtime))
+			unnamed[runtime] += at.amount.value;
+	}
+	for (runtime = RUNTIME_NONE; runtime < RUNTIME_COUNT; runtime++) {
+		if (unnamed[runtime] < MAX(LEAST_BYTES, MIN(total / NOTICEABLE_DIVISOR, NOTICEABLE_BYTES)))
+			continue;
+		screen_label(screen, TONE_LABEL, "Hint");
+		screen_sentence(screen, TONE_PLAIN, "%s of the peak is from JIT code without names; %s",
+		                format_bytes(unnamed[runtime]).text, advice[runtime]);
+	}
+}
