@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/recording.h"
+#include "daemon/scribe.h"
 
 /* The default budget, as a share of the machine's or the cgroup's memory. */
 enum {
@@ -12,13 +13,13 @@ enum {
 
 struct memory_budget {
 	uint64_t bytes;
-	uint64_t next_step; /* the resident size at which we give up more detail */
+	uint64_t next_step; /* the need at which we give up more detail */
 	int statm;
-	uint64_t checked_at, checked_table_bytes;
+	uint64_t checked_at, checked_size; /* of what grows with events */
 };
 
 void memory_budget_init(struct memory_budget *budget, uint64_t bytes);
 void memory_budget_close(struct memory_budget *budget);
 
 /* After each round. */
-void memory_budget_enforce(struct memory_budget *budget, struct recording *recording);
+void memory_budget_enforce(struct memory_budget *budget, struct recording *recording, struct scribe *scribe);

@@ -175,7 +175,7 @@ static void keep_bounded(struct worker *worker)
 		tree_fold(recording, kept - kept / 10);
 		worker->fold_at = recording->ended_images + recording->ended_images / 10;
 	}
-	memory_budget_enforce(&worker->budget, recording);
+	memory_budget_enforce(&worker->budget, recording, worker->saving.scribe);
 }
 
 /* True if the next round should follow at once. */

@@ -282,7 +282,7 @@ static bool next_leak(struct samples *samples)
 		samples->site = &profile->sites[leak->site];
 		samples->amount =
 			(struct amount){ metrics[samples->metric].in_bytes ? leak->bytes : leak->blocks,
-			                 leak->blocks, leak->bytes };
+			                 leak->blocks, leak->bytes, 0 };
 		if (leak->suppressed == samples->suppressed && is_selected(samples))
 			return true;
 	}
