@@ -30,6 +30,7 @@ static const struct format {
 	{ "html", ".html", report_html, METRIC_TOUCHED_BYTES, .states_coverage = true, .binary = true },
 	{ "pprof", ".pprof", report_pprof, METRIC_PEAK_BYTES, .binary = true },
 	{ "massif", ".massif", report_massif, METRIC_PEAK_BYTES, .states_coverage = false },
+	{ "png", ".png", report_png, METRIC_PINNED_BYTES, .groups = true, .binary = true },
 	{ "markdown", ".md", report_markdown, METRIC_PEAK_BYTES, .groups = true, .states_coverage = true },
 };
 
@@ -46,6 +47,9 @@ enum {
 	FLAG_GROUP_BY,
 	FLAG_TREE,
 	FLAG_RESIDENT,
+	FLAG_GROWING,
+	FLAG_SIZES,
+	FLAG_THREADS,
 	FLAG_TOP,
 	FLAG_NO_SOURCE,
 };
@@ -54,11 +58,12 @@ static const struct option_spec options[] = {
 	[FLAG_OUTPUT] = { "output", 'o', "FILE", "Write there, in the format that its suffix names" },
 	[FLAG_FORMAT] = { "format", 0, "FORMAT",
 	                  "text (the default), json, folded, html, pprof,\n"
-	                  "massif or markdown" },
+	                  "massif, png or markdown" },
 	[FLAG_METRIC] = { "metric", 0, "METRIC",
 	                  "touched-bytes (the default for text and html),\n"
 	                  "peak-bytes (for others), peak-blocks, live-bytes,\n"
-	                  "live-blocks, allocs, alloc-bytes or temporary" },
+	                  "live-blocks, allocs, alloc-bytes, temporary\n"
+	                  "or pinned-bytes" },
 	[FLAG_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" },
 	[FLAG_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" },
 	[FLAG_RUNNING] = { "running", 0, NULL, "Only the processes that were still running" },
@@ -68,6 +73,9 @@ static const struct option_spec options[] = {
 	[FLAG_GROUP_BY] = { "group-by", 0, "WHAT", "line (the default), function, module or stack" },
 	[FLAG_TREE] = { "tree", 0, NULL, "Callers and callees, with own and total values" },
 	[FLAG_RESIDENT] = { "resident", 0, NULL, "What resident memory consists of" },
+	[FLAG_GROWING] = { "growing", 0, NULL, "The callsites that keep growing" },
+	[FLAG_SIZES] = { "sizes", 0, NULL, "A histogram of the sizes of allocations" },
+	[FLAG_THREADS] = { "threads", 0, NULL, "Allocations by the name of their thread" },
 	[FLAG_TOP] = { "top", 0, "N", "Show the N largest" },
 	[FLAG_NO_SOURCE] = { "no-source", 0, NULL, "Leave lines of source code out of the HTML page" },
 };
@@ -151,6 +159,22 @@ static bool set_top(struct view *view, const char *value)
 	return true;
 }
 
+static const char *subject_flag(enum subject subject)
+{
+	return options[FLAG_GROWING + subject - SUBJECT_GROWING].name;
+}
+
+static bool set_subject(struct view *view, enum subject subject)
+{
+	if (view->subject && view->subject != subject) {
+		complain("--%s and --%s are separate reports; give one", subject_flag(view->subject),
+		         subject_flag(subject));
+		return false;
+	}
+	view->subject = subject;
+	return true;
+}
+
 /* False after a complaint. */
 static bool apply_option(struct request *request, int id, const char *value)
 {
@@ -203,6 +227,10 @@ static bool apply_option(struct request *request, int id, const char *value)
 	case FLAG_NO_SOURCE:
 		request->view.without_source = true;
 		break;
+	case FLAG_GROWING:
+	case FLAG_SIZES:
+	case FLAG_THREADS:
+		return set_subject(&request->view, SUBJECT_GROWING + id - FLAG_GROWING);
 	case FLAG_TOP:
 		return set_top(&request->view, value);
 	default:
@@ -222,6 +250,23 @@ static const char *find_suffix(const char *path)
 	return strncasecmp(name, "massif.out", strlen("massif.out")) == 0 ? ".massif" : suffix;
 }
 
+static int check_subject(const struct request *request, struct failure *failure)
+{
+	const char *flag = subject_flag(request->view.subject);
+	const struct filter *filter = &request->filter;
+
+	if (request->format->write != report_text && request->format->write != report_json)
+		return fail(failure, "--%s is for text and json, not %s", flag, request->format->name);
+	if (request->view.tree || request->view.resident || request->has_metric)
+		return fail(failure, "--%s takes none of --tree, --resident and --metric", flag);
+	if (request->view.subject != SUBJECT_GROWING &&
+	    (filter->focus || filter->ignore || filter->alloc_fn || filter->kind != KIND_ALL ||
+	     request->has_grouping))
+		return fail(failure, "--%s is recorded by process, so only --process and --running narrow it",
+		            flag);
+	return 0;
+}
+
 static int settle_format(struct request *request, struct failure *failure)
 {
 	const char *suffix = request->output ? find_suffix(request->output) : NULL;
@@ -234,15 +279,22 @@ static int settle_format(struct request *request, struct failure *failure)
 	if (!request->format)
 		return fail(
 			failure,
-			"no format has the suffix %s; use .txt, .json, .folded, .html, .pprof, .massif or .md, or give --format",
+			"no format has the suffix %s; use .txt, .json, .folded, .html, .pprof, .massif, .png or .md, or give --format",
 			suffix);
 
+	if (request->view.subject && check_subject(request, failure))
+		return -1;
+	if (request->format->write == report_png &&
+	    ((request->has_metric && request->view.metric != METRIC_PINNED_BYTES) ||
+	     request->filter.kind == KIND_MAPPED))
+		return fail(failure, "png shows live heap blocks and their pinned-bytes only");
 	if (request->view.tree && !request->format->has_tree)
 		return fail(failure, "--tree is for text, not %s", request->format->name);
 	if (request->view.resident && (request->format->write != report_text || request->view.tree))
 		return fail(failure, "--resident is for text without --tree; json has the account anyway");
 	if (request->has_grouping && !request->format->groups)
-		return fail(failure, "--group-by is for text and markdown, not %s", request->format->name);
+		return fail(failure, "--group-by is for text, markdown and png, not %s",
+		            request->format->name);
 	if (request->format->write == report_massif && request->has_metric &&
 	    request->view.metric != METRIC_PEAK_BYTES)
 		return fail(failure, "massif shows peak-bytes only");
@@ -369,6 +421,20 @@ static const struct profile *load_profiles(struct request *request, struct failu
 	return request->merged;
 }
 
+static int check_recorded(const struct request *request, const struct selection *selection,
+                          struct failure *failure)
+{
+	if (request->view.subject == SUBJECT_GROWING && selection->profile->part_count)
+		return fail(failure, "merged profiles share no timeline; give --growing one profile");
+	if (request->format->write != report_png || selection_picture(selection))
+		return 0;
+	return fail(
+		failure, "%s",
+		selection->profile->picture_count
+			? "no page picture of those processes: only the few with the most pages have one"
+			: "no page picture: no process had live heap blocks at its end; take a snapshot while it runs");
+}
+
 static int run_request(struct request *request, struct failure *failure)
 {
 	CLEANUP(selection_drop) struct selection *selection = NULL;
@@ -383,7 +449,7 @@ static int run_request(struct request *request, struct failure *failure)
 		return fail(failure, "%s is unavailable in %s: %s", metrics[request->view.metric].name,
 		            request->view.path ? request->view.path : "the merged profiles", why_not);
 	if (selection_new(&selection, profile, &request->filter, failure) ||
-	    write_report(request, selection, failure))
+	    check_recorded(request, selection, failure) || write_report(request, selection, failure))
 		return -1;
 	if (!request->format->states_coverage)
 		print_warnings(selection);

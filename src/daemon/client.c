@@ -164,6 +164,10 @@ void reader_switch_thread(struct reader *reader, const struct wire_thread *ident
 	if (reader->identity.serial && old_has_ended) {
 		uint32_t number = thread_number(client, &reader->identity);
 
+		/* It may have borrowed other rings before this one. */
+		VEC_FOREACH(other, &client->readers)
+			if ((*other)->thread_number == number)
+				hand_in_tally(*other);
 		thread_names_end(&client->names, number);
 		VEC_PUSH(&client->free_thread_numbers, number);
 		index_map_remove(&client->thread_numbers, reader->identity.serial);

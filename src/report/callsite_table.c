@@ -98,6 +98,14 @@ static void print_whole_stack(struct screen *screen, struct places *places, stru
 	}
 }
 
+size_t print_group_callers(struct screen *screen, const struct ranking *ranking, const struct group *group,
+                           size_t indent)
+{
+	if (ranking->grouping == GROUP_BY_STACK)
+		print_whole_stack(screen, ranking->selection->places, group->frame, indent);
+	return ranking->grouping <= GROUP_BY_FUNCTION ? print_callers(screen, ranking, group, indent) : 0;
+}
+
 static bool has_several_programs(const struct ranking *ranking)
 {
 	const char *first = ranking->groups.items[0].program;
@@ -172,10 +180,8 @@ void print_callsite_table(struct screen *screen, const struct selection *selecti
 		bool minor = !view->top && group->amount.value < ranking.total.value / MINOR_GROUP_DIVISOR;
 
 		used++;
-		if (view->group_by == GROUP_BY_STACK)
-			print_whole_stack(screen, selection->places, group->frame, indent);
-		else if (view->group_by != GROUP_BY_MODULE && !minor)
-			used += print_callers(screen, &ranking, group, indent);
+		if (view->group_by == GROUP_BY_STACK || !minor)
+			used += print_group_callers(screen, &ranking, group, indent);
 	}
 
 	struct amount rest = { 0 };

@@ -3,6 +3,7 @@
 
 #include "report/coverage.h"
 #include "report/estimate.h"
+#include "report/history.h"
 #include "report/report.h"
 #include "report/resident.h"
 #include "report/safe_text.h"
@@ -352,6 +353,9 @@ void report_json(FILE *out, const struct selection *selection, const struct view
 	print_value(out,
 	            ",\n\"resident\":", resident_json(report.residents[selection->profile->process_count]));
 	print_value(out, ",\n\"coverage\":", whole_coverage_value(selection));
+	print_value(out, ",\n\"timeline\":", timeline_json(selection, view));
+	print_value(out, ",\n\"sizes\":", sizes_json(selection));
+	print_value(out, ",\n\"threads\":", threads_json(selection));
 
 	fputs(",\n\"processes\":[", out);
 	for (size_t i = 0; i < selection->profile->process_count; i++) {

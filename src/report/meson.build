@@ -6,7 +6,7 @@ pprof_code = custom_target('pprof',
 subdir('html')
 
 report_dependencies = [base, profile, dependency('jansson'), dependency('libutf8proc'), dependency('zlib'),
-  cc.find_library('m')]
+  dependency('libpng'), cc.find_library('m')]
 report_sources = files(
   'call_tree.c',
   'callsite_table.c',
@@ -14,6 +14,8 @@ report_sources = files(
   'estimate.c',
   'folded.c',
   'frame_role.c',
+  'growth.c',
+  'growth_text.c',
   'gzip_stream.c',
   'jit_frames.c',
   'jit_hint.c',
@@ -23,6 +25,8 @@ report_sources = files(
   'massif.c',
   'metric.c',
   'notices.c',
+  'page_picture.c',
+  'pixel_font.c',
   'places.c',
   'pprof.c',
   'pruned_tree.c',
@@ -34,6 +38,8 @@ report_sources = files(
   'short_name.c',
   'stack_tree.c',
   'summary.c',
+  'tallies.c',
+  'timeline_json.c',
   'warnings.c',
 )
 report = declare_dependency(

@@ -4,9 +4,18 @@
 #include "report/ranking.h"
 #include "report/summary.h"
 
+/* What a text report is about. */
+enum subject {
+	SUBJECT_CALLSITES,
+	SUBJECT_GROWING,
+	SUBJECT_SIZES,
+	SUBJECT_THREADS
+};
+
 struct view {
 	enum metric metric; /* one that the profile can give */
 	enum grouping group_by;
+	enum subject subject;
 	bool tree;
 	bool resident;       /* the account of resident memory, in place of callsites */
 	bool without_source; /* a page quotes no lines of the program's source */
@@ -22,3 +31,7 @@ void report_html(FILE *out, const struct selection *selection, const struct view
 void report_pprof(FILE *out, const struct selection *selection, const struct view *view);
 void report_massif(FILE *out, const struct selection *selection, const struct view *view);
 void report_markdown(FILE *out, const struct selection *selection, const struct view *view);
+
+/* The selection must have a picture: that of its process with the most pages, or NULL. */
+void report_png(FILE *out, const struct selection *selection, const struct view *view);
+const struct profile_picture *selection_picture(const struct selection *selection);

@@ -12,6 +12,10 @@ void print_table_heading(struct screen *screen, enum metric metric, const char *
 void print_group_title(struct screen *screen, const struct group *group, enum grouping grouping,
                        size_t reserved);
 
+/* Lines under a group's title: its main callers, or by stack all of them. Returns how many of the former. */
+size_t print_group_callers(struct screen *screen, const struct ranking *ranking, const struct group *group,
+                           size_t indent);
+
 /* The largest groups with their callers: view->top of them, or else what fits in `lines`. */
 void print_callsite_table(struct screen *screen, const struct selection *selection, const struct view *view,
                           size_t lines);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "report/estimate.h"
+#include "report/history.h"
 #include "report/resident.h"
 #include "report/sections.h"
 
@@ -263,6 +264,17 @@ static void print_next_step(struct text_report *report)
 	screen_end_line(screen);
 }
 
+static void print_subject(struct text_report *report)
+{
+	if (report->view->subject == SUBJECT_GROWING)
+		print_growth(&report->screen, report->selection, report->view);
+	else if (report->view->subject == SUBJECT_SIZES)
+		print_sizes(&report->screen, report->selection);
+	else
+		print_threads(&report->screen, report->selection, report->view);
+	print_caveats(&report->screen, report->selection, &report->coverage);
+}
+
 void report_text(FILE *out, const struct selection *selection, const struct view *view)
 {
 	struct text_report report = {
@@ -280,6 +292,10 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 	print_job(&report);
 	print_fate(screen, selection);
 	print_filter(screen, &selection->filter);
+	if (view->subject != SUBJECT_CALLSITES) {
+		print_subject(&report);
+		return;
+	}
 	if (metrics[view->metric].at_peak)
 		print_peak(&report);
 	else
@@ -290,11 +306,12 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 		print_caveats(screen, selection, &report.coverage);
 		return;
 	}
+
+	size_t used = print_timeline(screen, selection, view->metric);
 	if (metrics[view->metric].at_peak)
 		print_resident_hint(screen, selection);
 	screen_end_line(screen);
-
-	size_t used = print_processes(&report);
+	used += print_processes(&report);
 	if (view->tree)
 		print_call_tree(screen, selection, view);
 	else

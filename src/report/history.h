@@ -1,0 +1,18 @@
+/* history.h - the views of a profile's timeline, and of its allocations by size and by thread. */
+#pragma once
+
+#include <jansson.h>
+
+#include "report/sections.h"
+
+/* The summary's sparkline. Returns the lines printed: none for a short run, or if stacks are filtered. */
+size_t print_timeline(struct screen *screen, const struct selection *selection, enum metric metric);
+
+void print_growth(struct screen *screen, const struct selection *selection, const struct view *view);
+void print_sizes(struct screen *screen, const struct selection *selection);
+void print_threads(struct screen *screen, const struct selection *selection, const struct view *view);
+
+/* New values, for the JSON report. */
+json_t *timeline_json(const struct selection *selection, const struct view *view);
+json_t *sizes_json(const struct selection *selection);
+json_t *threads_json(const struct selection *selection);
