@@ -75,17 +75,22 @@ EXPORTED void free(void *block)
 		free_recorded(block, (uintptr_t)__builtin_return_address(0));
 }
 
-EXPORTED void *realloc(void *old, size_t size)
+static __attribute__((noinline)) void *realloc_recorded(void *old, size_t size)
 {
 	if (!old)
 		return ALLOCATE(size, allocator.call.realloc(old, size));
-	if (sampler_skips_free((uintptr_t)old) && sampler_skips(size))
-		return allocator.call.realloc(old, size);
 	allocator_prepare();
 
 	struct caller caller = CALLER();
 	struct reallocation reallocation = record_realloc_begin(old);
 	return record_realloc_end(reallocation, allocator.call.realloc(old, size), size, &caller);
+}
+
+EXPORTED void *realloc(void *old, size_t size)
+{
+	if (sampler_skips_free((uintptr_t)old) && sampler_skips(size))
+		return allocator.call.realloc(old, size);
+	return realloc_recorded(old, size);
 }
 
 /* Through realloc, as in glibc: that may be the program's own. */

@@ -39,9 +39,16 @@ static ALWAYS_INLINE void *record_new(void *block, size_t size, struct caller ca
 	return record_alloc(self.last_block = block, size, caller);
 }
 
+static inline bool is_rounded(size_t size, size_t alignment)
+{
+	return !size || (alignment && size % alignment);
+}
+
+/* Once the runtime's operator is known, ours is a jump to it, and sets up no frame. */
 #define DEFINE_NEW(name, symbol, alignment, parameters, arguments)                                           \
 	EXPORTED void *name parameters __asm__(symbol);                                                      \
-	void *name parameters                                                                                \
+	static _Atomic(__typeof__(&name)) name##_of_runtime;                                                 \
+	static __attribute__((noinline)) void *name##_generally parameters                                   \
 	{                                                                                                    \
 		__typeof__(&name) next = NEXT_NAMED(__typeof__(&name), symbol);                              \
 		allocator_prepare();                                                                         \
@@ -51,19 +58,29 @@ static ALWAYS_INLINE void *record_new(void *block, size_t size, struct caller ca
 			self.last_block = NULL;                                                              \
 			return record_new(next arguments, size, CALLER());                                   \
 		}                                                                                            \
-		if (likely(size && !((alignment) && size % MAX(alignment, 1))))                              \
+		if (!is_rounded(size, alignment)) {                                                          \
+			atomic_store_explicit(&name##_of_runtime, next, memory_order_relaxed);               \
 			return next arguments;                                                               \
+		}                                                                                            \
 		expect_rounding(size);                                                                       \
 		void *block = next arguments;                                                                \
 		self.has_asked_size = false;                                                                 \
 		return block;                                                                                \
+	}                                                                                                    \
+	void *name parameters                                                                                \
+	{                                                                                                    \
+		__typeof__(&name) known = atomic_load_explicit(&name##_of_runtime, memory_order_relaxed);    \
+		return likely(known && !is_rounded(size, alignment)) ? known arguments                       \
+		                                                     : name##_generally arguments;           \
 	}
 
 #define DEFINE_DELETE(name, symbol, parameters, arguments)                                                   \
 	EXPORTED void name parameters __asm__(symbol);                                                       \
-	void name parameters                                                                                 \
+	static _Atomic(__typeof__(&name)) name##_of_runtime;                                                 \
+	static __attribute__((noinline)) void name##_generally parameters                                    \
 	{                                                                                                    \
 		__typeof__(&name) next = NEXT_NAMED(__typeof__(&name), symbol);                              \
+		allocator_prepare();                                                                         \
 		if (unlikely(!next)) {                                                                       \
 			free(block);                                                                         \
 		} else if (is_allocator_code((uintptr_t)next)) {                                             \
@@ -73,8 +90,17 @@ static ALWAYS_INLINE void *record_new(void *block, size_t size, struct caller ca
 			next arguments;                                                                      \
 			self.in_allocator--;                                                                 \
 		} else {                                                                                     \
+			atomic_store_explicit(&name##_of_runtime, next, memory_order_relaxed);               \
 			next arguments;                                                                      \
 		}                                                                                            \
+	}                                                                                                    \
+	void name parameters                                                                                 \
+	{                                                                                                    \
+		__typeof__(&name) known = atomic_load_explicit(&name##_of_runtime, memory_order_relaxed);    \
+		if (likely(known))                                                                           \
+			known arguments;                                                                     \
+		else                                                                                         \
+			name##_generally arguments;                                                          \
 	}
 
 // clang-format off
