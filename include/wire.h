@@ -80,6 +80,8 @@ enum wire_type {
 	WIRE_NOTICE,         /* wire_u64: an enum wire_notice */
 	WIRE_JIT,            /* wire_u64: a jitdump's descriptor or -1, then its path; before any JIT frame */
 	WIRE_JIT_TIME,       /* wire_jit_time: when the next WIRE_STACK was seen; a stamp may be much older */
+	WIRE_PYTHON_FRAME,   /* wire_python_frame, then its function and its file, each ending in NUL */
+	WIRE_PYTHON_UNSUPPORTED, /* wire_python */
 	WIRE_TYPE_COUNT,
 };
 
@@ -110,6 +112,7 @@ enum wire_frame_kind {
 	WIRE_FRAME_NATIVE, /* a return address inside a module that WIRE_MODULE announced */
 	WIRE_FRAME_JIT,    /* a return address outside every module */
 	WIRE_FRAME_CUT,    /* stands for the frames beyond WIRE_MAX_DEPTH */
+	WIRE_FRAME_PYTHON, /* an id that WIRE_PYTHON_FRAME has defined, the same in every process */
 };
 
 enum {
@@ -204,6 +207,34 @@ enum wire_notice {
 	WIRE_NOTICE_GO_HEAP,
 	WIRE_NOTICE_UNHOOKED_ENTRIES, /* mallocx() and its like could not be hooked */
 	WIRE_NOTICE_COUNT,
+};
+
+struct wire_python_frame {
+	wire_u64 frame;
+	wire_u64 interpreter; /* an address inside its module */
+	uint32_t line;
+	uint32_t unused;
+};
+
+/* Python frames without a file: the maker of an arena, and native frames that were left out. */
+#define WIRE_PYTHON_ARENA "[pymalloc arena]"
+#define WIRE_PYTHON_GAP "[interpreter frames]"
+
+enum wire_python_build {
+	WIRE_PYTHON_SUPPORTED,
+	WIRE_PYTHON_OTHER_VERSION,
+	WIRE_PYTHON_32_BIT,
+	WIRE_PYTHON_FREE_THREADED,
+	WIRE_PYTHON_DEBUG,
+	WIRE_PYTHON_PRERELEASE,
+	WIRE_PYTHON_ALTERED,
+	WIRE_PYTHON_SECOND,
+	WIRE_PYTHON_BUILD_COUNT,
+};
+
+struct wire_python {
+	uint32_t version; /* as PY_VERSION_HEX; 0 before 3.11 */
+	uint32_t build;
 };
 
 static_assert(sizeof(struct wire_module) == 64 && sizeof(struct wire_thread) == 24 &&

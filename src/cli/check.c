@@ -1,4 +1,5 @@
 #include "report/compare/check.h"
+#include "report/python.h"
 
 #include "cli/commands.h"
 #include "cli/filter_flags.h"
@@ -179,6 +180,8 @@ static int run_request(struct request *request, struct failure *failure)
 	for (enum side side = OLD; side < SIDE_COUNT; side++) {
 		if (check->paths[side] && profile_load(&request->profiles[side], check->paths[side], failure))
 			return -1;
+		if (check->paths[side])
+			python_fold_interpreter(request->profiles[side]);
 		check->profiles[side] = request->profiles[side];
 	}
 	check_run(check, &request->budgets);

@@ -1,4 +1,5 @@
 #include "report/compare/diff.h"
+#include "report/python.h"
 
 #include "cli/commands.h"
 #include "cli/filter_flags.h"
@@ -109,6 +110,8 @@ static int run_request(struct request *request, struct failure *failure)
 	    profile_load(&profiles[OLD], diff->paths[OLD], failure) ||
 	    profile_load(&profiles[NEW], diff->paths[NEW], failure))
 		return -1;
+	python_fold_interpreter(profiles[OLD]);
+	python_fold_interpreter(profiles[NEW]);
 	if (!request->has_metric)
 		diff->metric = is_one_recording(profiles[OLD], profiles[NEW]) &&
 		                               profiles[OLD]->duration != profiles[NEW]->duration

@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "profile/profile.h"
 #include "report/safe_text.h"
+#include "ring.h"
 
 #define LEAST_MEMORY (16 << 20)
 #define DEFAULT_PUSH_EVERY (15 * UINT64_C(1000000000))
@@ -51,6 +52,18 @@ static bool at_least(bool (*parse)(const char *, uint64_t *), const char *text, 
 static bool set_max_memory(struct recording_options *options, const char *text)
 {
 	return at_least(parse_size, text, LEAST_MEMORY, &options->daemon.max_memory);
+}
+
+static bool set_python(struct recording_options *options, const char *text)
+{
+	bool has_frames = true, has_objects = strcasecmp(text, "objects") == 0;
+
+	if (!has_objects && strcasecmp(text, "frames") != 0 && !parse_switch(text, &has_frames))
+		return false;
+	options->daemon.python_flags = has_objects  ? CONTROL_PYTHON_OBJECTS
+	                               : has_frames ? 0
+	                                            : CONTROL_PYTHON_OFF;
+	return true;
 }
 
 /* The flag has no value, and says the opposite of the variable. */
@@ -164,6 +177,12 @@ static const struct setting {
 	                        set_max_memory,
 	                        "a size of at least 16M, such as 64M or 1.5G",
 	                        "25% of memory" },
+	[RECORD_PYTHON] = { { "python", 0, "WHAT",
+	                      "frames (the default), objects (also those in Python's\narenas) or off (native stacks only)" },
+	                    "DD_MEMPROF_PYTHON",
+	                    set_python,
+	                    "frames, objects or off",
+	                    "frames" },
 	[RECORD_NO_FOLLOW_EXECS] = { { "no-follow-execs", 0, NULL,
 	                               "Leave alone the programs that are run by exec" },
 	                             "DD_MEMPROF_FOLLOW_EXECS",

@@ -1,4 +1,5 @@
 #include "report/report.h"
+#include "report/python.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -51,6 +52,7 @@ enum {
 	FLAG_SIZES,
 	FLAG_THREADS,
 	FLAG_TOP,
+	FLAG_NATIVE,
 	FLAG_NO_SOURCE,
 };
 
@@ -77,6 +79,7 @@ static const struct option_spec options[] = {
 	[FLAG_SIZES] = { "sizes", 0, NULL, "A histogram of the sizes of allocations" },
 	[FLAG_THREADS] = { "threads", 0, NULL, "Allocations by the name of their thread" },
 	[FLAG_TOP] = { "top", 0, "N", "Show the N largest" },
+	[FLAG_NATIVE] = { "native", 0, NULL, "Also show the native frames of Python's interpreter" },
 	[FLAG_NO_SOURCE] = { "no-source", 0, NULL, "Leave lines of source code out of the HTML page" },
 };
 
@@ -98,7 +101,7 @@ struct request {
 	const struct format *format;
 	struct filter filter;
 	struct view view;
-	bool has_metric, has_grouping;
+	bool has_metric, has_grouping, shows_interpreter;
 	char *focus, *ignore, *alloc_fn; /* own the filter's patterns */
 	char *found_path;
 	const char *const *paths;
@@ -200,6 +203,9 @@ static bool apply_option(struct request *request, int id, const char *value)
 		break;
 	case FLAG_PROCESS:
 		request->filter.process = value;
+		break;
+	case FLAG_NATIVE:
+		request->shows_interpreter = true;
 		break;
 	case FLAG_RUNNING:
 		request->filter.running = true;
@@ -411,6 +417,8 @@ static const struct profile *load_profiles(struct request *request, struct failu
 	for (size_t i = 0; i < request->path_count; i++) {
 		if (profile_load(&part, request->paths[i], failure))
 			return NULL;
+		if (!request->shows_interpreter)
+			python_fold_interpreter(part);
 		VEC_PUSH(&request->parts, part);
 	}
 	if (request->path_count == 1) {

@@ -26,6 +26,11 @@ void code_news_free(struct code_news *news)
 	VEC_FREE(&news->modules);
 	VEC_FREE(&news->locations);
 	jit_events_free(&news->jit);
+	VEC_FOREACH(frame, &news->python_frames) {
+		free((char *)frame->function);
+		free((char *)frame->file);
+	}
+	VEC_FREE(&news->python_frames);
 }
 
 void code_map_free(struct code_map *map)
@@ -205,12 +210,37 @@ static uint32_t intern(struct code_map *map, uint64_t key, struct profile_locati
 	return map->location_count - 1;
 }
 
+static uint64_t python_key(uint64_t frame)
+{
+	return UINT64_C(1) << 63 | frame;
+}
+
+void code_map_define_python(struct code_map *map, const struct address_space *space, uint64_t frame,
+                            uint64_t interpreter, struct profile_frame name)
+{
+	size_t at = search(space, interpreter);
+	struct profile_location location = { .kind = LOCATION_PYTHON,
+		                             .module = at < space->modules.count
+		                                               ? space->modules.items[at].module
+		                                               : PROFILE_NONE,
+		                             .frame_count = 1 };
+
+	if (index_map_get(&map->locations, python_key(frame)))
+		return;
+	VEC_PUSH(&map->news.python_frames,
+	         (struct profile_frame){ xstrdup(name.function), xstrdup(name.file), name.line });
+	intern(map, python_key(frame), location);
+}
+
 uint32_t code_map_look_up(struct code_map *map, const struct address_space *space, uint64_t frame)
 {
 	const uint64_t no_module = UINT64_C(1) << 63;
 	uint64_t address = ((frame & WIRE_VALUE_MASK) - 1) & WIRE_VALUE_MASK; /* inside the call */
 	size_t at = search(space, address);
 
+	if (frame >> WIRE_FRAME_SHIFT == WIRE_FRAME_PYTHON)
+		return intern(map, python_key(frame),
+		              (struct profile_location){ .kind = LOCATION_PYTHON, .module = PROFILE_NONE });
 	if (frame >> WIRE_FRAME_SHIFT == WIRE_FRAME_CUT)
 		return intern(map, UINT64_MAX,
 		              (struct profile_location){ .kind = LOCATION_CUT, .module = PROFILE_NONE });

@@ -34,6 +34,7 @@ struct code_news {
 	VEC(struct new_module) modules;
 	VEC(struct profile_location) locations;
 	jit_events jit;
+	VEC(struct profile_frame) python_frames; /* one for each Python location that has a frame */
 };
 
 enum {
@@ -60,6 +61,10 @@ void code_map_load(struct code_map *map, struct address_space *space, const stru
 
 void address_space_init(struct code_map *map, struct address_space *space,
                         const struct address_space *parent);
+
+/* Gives a WIRE_FRAME_PYTHON its meaning, unless it has one. Copies the strings. */
+void code_map_define_python(struct code_map *map, const struct address_space *space, uint64_t frame,
+                            uint64_t interpreter, struct profile_frame name);
 
 uint32_t code_map_look_up(struct code_map *map, const struct address_space *space, uint64_t frame);
 

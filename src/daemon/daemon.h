@@ -29,6 +29,7 @@ struct daemon_config {
 	bool has_checkpoints;    /* not for a pipe or a device, where they would pile up */
 	const int *last_profile; /* a file that gets a copy of the final profile; or NULL */
 	bool follows_execs;
+	uint32_t python_flags; /* of the control page */
 	uint64_t sample_interval;
 	bool is_seeded;
 	uint64_t seed;

@@ -35,6 +35,8 @@ struct long_record {
 		struct wire_child child;
 		struct wire_ending ending;
 		struct wire_sync sync;
+		struct wire_python_frame python_frame;
+		struct wire_python python;
 	};
 };
 

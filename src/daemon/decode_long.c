@@ -2,6 +2,7 @@
 #include "base/parse.h"
 #include "daemon/decode.h"
 #include "daemon/process_tree.h"
+#include "daemon/python_code.h"
 
 /* No address space is larger, and sums of such sizes do not overflow. */
 #define LARGEST_RANGE (UINT64_C(1) << 48)
@@ -270,6 +271,13 @@ static bool on_notice(const struct event *event)
 	return true;
 }
 
+static bool on_python(const struct event *event)
+{
+	if (event->record->type == WIRE_PYTHON_UNSUPPORTED)
+		return python_note_unsupported(event->recording, event->record);
+	return python_define_frame(&event->recording->code, &event->client->image->life->code, event->record);
+}
+
 static const struct {
 	bool (*apply)(const struct event *event);
 	size_t size;
@@ -304,6 +312,8 @@ static const struct {
 	[WIRE_SYNC] = { on_sync, sizeof(struct wire_sync), false },
 	[WIRE_MARK] = { on_mark, 0, true },
 	[WIRE_NOTICE] = { on_notice, sizeof(wire_u64), false },
+	[WIRE_PYTHON_FRAME] = { on_python, sizeof(struct wire_python_frame), true },
+	[WIRE_PYTHON_UNSUPPORTED] = { on_python, sizeof(struct wire_python), false },
 };
 
 bool apply_long_record(struct recording *recording, struct reader *reader, const struct long_record *record)

@@ -25,6 +25,7 @@ daemon = declare_dependency(
     'merge.c',
     'naming.c',
     'process_tree.c',
+    'python_code.c',
     'reception.c',
     'recording.c',
     'residency.c',

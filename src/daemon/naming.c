@@ -36,8 +36,20 @@ static void name_location(struct naming *naming, struct profile_location locatio
 	VEC_PUSH(&naming->locations, location);
 }
 
+static void name_python_location(struct naming *naming, struct profile_location location,
+                                 const struct profile_frame *frame)
+{
+	location.first_frame = (uint32_t)naming->frames.count;
+	VEC_PUSH(&naming->frames,
+	         (struct profile_frame){ arena_strdup(&naming->strings, frame->function),
+	                                 arena_strdup(&naming->strings, frame->file), frame->line });
+	VEC_PUSH(&naming->locations, location);
+}
+
 void naming_learn(struct naming *naming, struct code_news *news)
 {
+	const struct profile_frame *python_frame = news->python_frames.items;
+
 	VEC_FOREACH(module, &news->modules) {
 		struct profile_module kept = { arena_strdup(&naming->strings, module->path),
 			                       arena_strdup(&naming->strings, module->build_id) };
@@ -46,8 +58,12 @@ void naming_learn(struct naming *naming, struct code_news *news)
 		VEC_PUSH(&naming->files,
 		         symbolizer_add(naming->symbolizer, take_fd(&module->fd), kept.path, kept.build_id));
 	}
-	VEC_FOREACH(location, &news->locations)
-		name_location(naming, *location);
+	VEC_FOREACH(location, &news->locations) {
+		if (location->kind == LOCATION_PYTHON && location->frame_count)
+			name_python_location(naming, *location, python_frame++);
+		else
+			name_location(naming, *location);
+	}
 	jit_naming_learn(naming, &news->jit);
 	code_news_free(news);
 }

@@ -56,6 +56,7 @@ int shared_pages_open(struct shared_pages *pages, const struct daemon_config *co
 	control->stamp_source = best_stamp_source();
 	control->flags =
 		(config->follows_execs ? CONTROL_FOLLOW_EXECS : 0) | (config->is_seeded ? CONTROL_SEEDED : 0);
+	control->flags |= config->python_flags;
 	control->sample_interval = config->sample_interval;
 	control->seed = config->seed;
 	control->heartbeat_ms = (uint32_t)(monotonic_ns() / MILLISECOND);

@@ -83,11 +83,15 @@ static void end_map(void *start, size_t size, int protection, int flags, const s
 {
 	if (start == MAP_FAILED)
 		return;
-	if (flags & MAP_ANONYMOUS && !self.pauses)
+	self.is_mapping_arena = size == PYTHON_ARENA_SIZE && python_is_arena(caller->ip, flags);
+
+	bool is_divided = self.is_mapping_arena && python_divide_arena((uintptr_t)start);
+	if (flags & MAP_ANONYMOUS && !self.pauses && !is_divided)
 		record_range(WIRE_MAP, range_of(start, size, protection & PROT_WRITE ? WIRE_WRITABLE : 0),
 		             caller);
 	else
 		record_range(WIRE_UNMAP, range_of(start, size, 0), caller);
+	self.is_mapping_arena = false;
 }
 
 #define DEFINE_MMAP(name, offset_type)                                                                       \
@@ -122,6 +126,8 @@ EXPORTED int munmap(void *address, size_t size)
 		measure_before_release(address, size);
 		record_range(WIRE_UNMAP, range_of(address, size, 0), &caller);
 	}
+	if (size == PYTHON_ARENA_SIZE)
+		python_forget_arena((uintptr_t)address);
 	return NEXT(munmap)(address, size);
 }
 

@@ -207,6 +207,7 @@ bool module_announce(struct writer *writer, const struct dl_find_object *object)
 	if (!writer_send_arguments(writer, WIRE_MODULE, &module, sizeof(module), name))
 		return false;
 	sampler_always_see_free(map);
+	python_notice_module(writer, map, (uintptr_t)module.start, (uintptr_t)module.end);
 	module_watch.announcements++;
 	remember(map);
 

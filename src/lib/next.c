@@ -35,6 +35,14 @@ const struct link_map *own_link_map(void)
 	return ours;
 }
 
+bool object_is_permanent(const struct link_map *object)
+{
+	for (const struct link_map *at = own_link_map() ? last_at_start : NULL; at; at = at->l_prev)
+		if (at == object)
+			return true;
+	return false;
+}
+
 /* The loader relocates these in place, unless the section is read-only. */
 static void *relocated(const struct link_map *object, ElfW(Addr) value)
 {

@@ -22,6 +22,9 @@ void withdraw_unbacked_symbols(const char *const *prefixes, size_t count);
 
 const struct link_map *own_link_map(void);
 
+/* Whether it was loaded at start-up, and so can never be unloaded. */
+bool object_is_permanent(const struct link_map *object);
+
 /* The object's own definition, or NULL. */
 ElfW(Sym) * symbol_in(const struct link_map *object, const char *name);
 

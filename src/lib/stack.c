@@ -17,12 +17,11 @@ void stack_restart(struct stack_memory *stack, uint32_t generation)
 	stack->slot_mask |= FIRST_SLOT_MASK;
 }
 
-uint32_t stack_define(struct writer *writer)
+uint32_t stack_send(struct writer *writer, uint64_t hash, uint32_t kept, uint32_t depth,
+                    const uint64_t *frames, size_t stride)
 {
 	struct stack_memory *stack = &writer->stack;
-	uint32_t kept = stack->sent_depth, added = stack->depth - kept;
-	size_t bytes = sizeof(struct wire_stack) + added * sizeof(uint64_t);
-	uint64_t hash = stack->entries[stack->depth].hash;
+	size_t bytes = sizeof(struct wire_stack) + (depth - kept) * sizeof(uint64_t);
 
 	if (++stack->misses > stack->slot_mask / 2 && stack->slot_mask < WIRE_STACK_SLOTS - 1) {
 		stack->slot_mask = stack->slot_mask << 2 | 3;
@@ -36,14 +35,23 @@ uint32_t stack_define(struct writer *writer)
 		return NO_SLOT;
 
 	uint32_t slot = (uint32_t)hash & stack->slot_mask;
-	uint64_t *frames = (uint64_t *)(head + 1);
+	uint64_t *to = (uint64_t *)(head + 1);
 	*head = (struct wire_stack){ .slot = slot, .kept = kept };
-	for (uint32_t i = 0; i < added; i++)
-		frames[i] = stack->entries[kept + 1 + i].frame;
+	for (uint32_t i = kept; i < depth; i++)
+		*to++ = frames[i * stride];
 	writer_finish_long(writer, head, bytes);
 	stack->slot_hashes[slot] = hash;
 	stack->sent_depth = stack->depth;
 	return writer_reserve(writer, SHORT_RECORD_WORDS) ? slot : NO_SLOT;
+}
+
+uint32_t stack_define(struct writer *writer)
+{
+	const struct stack_memory *stack = &writer->stack;
+
+	return stack_send(writer, stack->entries[stack->depth].hash, stack->sent_depth, stack->depth,
+	                  (const uint64_t *)&stack->entries[1],
+	                  sizeof(struct stack_entry) / sizeof(uint64_t));
 }
 
 uint32_t stack_adopt(struct writer *writer, const uint64_t *frames, uint32_t count, bool is_cut)

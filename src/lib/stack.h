@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/python.h"
 #include "wire.h"
 
 struct writer;
@@ -43,9 +44,11 @@ struct stack_memory {
 	uint32_t generation; /* of the modules, when it was walked */
 	uint32_t slot_mask;  /* grows with need, so that a small program touches few pages */
 	uint32_t misses;
+	bool is_in_signal_handler; /* set by the walk; cleared by whoever cares */
 	struct walk_memory walk;
 	struct stack_entry entries[WIRE_MAX_DEPTH + 2];
 	uint64_t slot_hashes[WIRE_STACK_SLOTS];
+	struct python_memory python;
 };
 
 /* Returns the slot, with room left in the ring for a short record if there was before.
@@ -75,6 +78,11 @@ static inline uint64_t stack_hash(uint64_t outer, uint64_t frame)
 /* Drops what was learned under another generation of the modules. */
 void stack_restart(struct stack_memory *stack, uint32_t generation);
 
+/* Defines the hash's slot as `depth` frames, `stride` words apart and outermost first, of which the
+ * latest WIRE_STACK had `kept`. Returns the slot. */
+uint32_t stack_send(struct writer *writer, uint64_t hash, uint32_t kept, uint32_t depth,
+                    const uint64_t *frames, size_t stride);
+
 /* Sends the latest stack, and returns its slot. */
 uint32_t stack_define(struct writer *writer);
 
@@ -89,5 +97,7 @@ static inline uint32_t stack_look_up(struct writer *writer, struct stack_memory 
 
 	if (kept < stack->sent_depth)
 		stack->sent_depth = kept;
+	if (atomic_load_explicit(&python_is_present, memory_order_acquire))
+		return python_stack_slot(writer);
 	return stack->slot = stack->slot_hashes[slot] == hash ? slot : stack_define(writer);
 }

@@ -60,6 +60,7 @@ __attribute__((noinline)) uint32_t walk_all_registers(struct writer *writer, uin
 				                        false };
 		if (is_native && cfi_find(&walk->cfi, object.dlfo_eh_frame, address)) {
 			is_interrupted = walk->cfi.row.is_signal_frame;
+			writer->stack.is_in_signal_handler |= is_interrupted;
 			goes_on = cfi_step(&walk->cfi.row, registers, &window) && registers[CFI_SP] != sp;
 		} else {
 			is_interrupted = false;

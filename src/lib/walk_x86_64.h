@@ -35,6 +35,18 @@ struct walk_memory {
 /* Takes the page faults of the first walk now. */
 void walk_warm_up(struct walk_memory *walk);
 
+/* Whether walk_position() knows the latest stack. */
+static inline bool walk_has_positions(const struct walk_memory *walk, uint32_t depth)
+{
+	return walk->reusable == depth;
+}
+
+/* The lowest address of an entry's frame. */
+static inline uintptr_t walk_position(const struct walk_memory *walk, uint32_t entry)
+{
+	return (uintptr_t)(walk->returns[entry].address + 1);
+}
+
 /* Drops every rule: some code has been unloaded. */
 void walk_forget_code(void);
 

@@ -92,10 +92,13 @@ enum frame_role role_of_python_source(const char *path)
 	               strstr(path, "/lib/python3") || strstr(path, "/lib64/python3") ||
 	               strstr(path, "<frozen ");
 
-	return library ? ROLE_LIBRARY : ROLE_USER;
+	return !*path ? ROLE_WRAPPER : library ? ROLE_LIBRARY : ROLE_USER;
 }
 
 enum frame_role role_of_module(const char *path)
 {
-	return name_is_listed(text_file_name(path), library_modules) ? ROLE_LIBRARY : ROLE_USER;
+	bool library = name_is_listed(text_file_name(path), library_modules) ||
+	               role_of_python_source(path) == ROLE_LIBRARY;
+
+	return library ? ROLE_LIBRARY : ROLE_USER;
 }

@@ -30,6 +30,7 @@ report_sources = files(
   'places.c',
   'pprof.c',
   'pruned_tree.c',
+  'python.c',
   'ranking.c',
   'resident.c',
   'safe_text.c',

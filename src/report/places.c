@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text_table.h"
+#include "report/python.h"
 #include "report/safe_text.h"
 #include "report/short_name.h"
 
@@ -25,6 +26,7 @@ struct places {
 	VEC(struct function) functions; /* by those numbers */
 	struct text_table key_texts;
 	struct index_map key_pairs;
+	bool has_python;
 };
 
 struct places *places_new(const struct profile *profile)
@@ -32,10 +34,13 @@ struct places *places_new(const struct profile *profile)
 	struct places *places = xcalloc(1, sizeof(*places));
 
 	places->profile = profile;
+	places->has_python = profile_has_python(profile);
 	places->by_location = xcalloc(profile->location_count + 1, sizeof(struct place *));
 	places->module_roles = xcalloc(profile->module_count + 1, sizeof(*places->module_roles));
 	for (size_t i = 0; i < profile->module_count; i++)
-		places->module_roles[i] = role_of_module(profile->modules[i].path);
+		places->module_roles[i] = places->has_python && is_python_module(profile->modules[i].path)
+		                                  ? ROLE_LIBRARY
+		                                  : role_of_module(profile->modules[i].path);
 	return places;
 }
 
@@ -95,9 +100,10 @@ static void name_by_symbol(struct places *places, struct place *place, enum loca
 		place->role = role_of_jit_function(name, place->file);
 		return;
 	}
-	if (kind != LOCATION_NATIVE) {
+	if (kind == LOCATION_PYTHON) {
 		place->name = keep_printable(places, place->function);
-		place->role = kind == LOCATION_PYTHON ? role_of_python_source(place->file) : ROLE_USER;
+		place->is_python = true;
+		place->role = role_of_python_source(place->file);
 		return;
 	}
 
@@ -223,10 +229,38 @@ static struct stack_cursor blame_beyond_runtime(struct places *places, struct st
 	return at.place && at.place->is_generated ? at : inside;
 }
 
+/* For a stack with Python frames; no frame otherwise. Native code that they call is the user's only if it
+ * has source lines: zlib and OpenBLAS lie outside Python's folders. */
+static struct stack_cursor blame_python(struct places *places, struct stack_cursor at)
+{
+	struct stack_cursor native = { 0 }, generated = { 0 }, library = { 0 };
+
+	for (; at.place; at = stack_caller(places, at)) {
+		if (!at.place->is_python) {
+			if (!native.place && !library.place && at.place->role == ROLE_USER && *at.place->file)
+				native = at;
+		} else if (strcmp(at.place->file, "<string>") == 0) {
+			/* A dataclass's method, unless it is all that there is, as under `python -c`. */
+			generated = generated.place ? generated : at;
+		} else if (at.place->role == ROLE_USER) {
+			return native.place ? native : at;
+		} else if (!library.place && at.place->role == ROLE_LIBRARY) {
+			library = at;
+		}
+	}
+	if (native.place && (generated.place || library.place))
+		return native;
+	return generated.place ? generated : library;
+}
+
 struct stack_cursor stack_blame(struct places *places, struct stack_cursor innermost)
 {
-	struct stack_cursor best = innermost;
+	struct stack_cursor best =
+		places->has_python ? blame_python(places, innermost) : (struct stack_cursor){ 0 };
 
+	if (best.place)
+		return best;
+	best = innermost;
 	for (struct stack_cursor at = innermost; is_within_program(at); at = stack_caller(places, at)) {
 		if (at.place->role == ROLE_USER && (at.place->named || !is_wrapper_helper(places, at)))
 			return at.place->runtime ? blame_beyond_runtime(places, at) : at;

@@ -28,6 +28,7 @@ struct place {
 	enum runtime runtime; /* whose own native code this is */
 	bool is_generated;    /* by a JIT */
 	bool named;
+	bool is_python;
 	bool inlined; /* into the place that follows it in memory */
 	uint32_t keys[DETAIL_COUNT];
 };

@@ -31,6 +31,8 @@ void print_filter(struct screen *screen, const struct filter *filter);
 
 /* Which flag would name the generated code that holds much of the peak, if any does. */
 void print_jit_hint(struct screen *screen, const struct selection *selection);
+/* How much of the peak lies in pymalloc's arenas, if any does. */
+void print_python_arenas(struct screen *screen, const struct selection *selection);
 
 /* Coverage, unprofiled processes, waiting and the profile's notes. */
 void print_caveats(struct screen *screen, const struct selection *selection, const struct coverage *coverage);

@@ -3,6 +3,7 @@
 
 #include "report/estimate.h"
 #include "report/history.h"
+#include "report/python.h"
 #include "report/resident.h"
 #include "report/sections.h"
 
@@ -326,7 +327,8 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 
 void summary_print(FILE *out, const struct profile *profile, const char *path, struct summary_style style)
 {
-	CLEANUP(selection_drop) struct selection *selection = selection_of_all(profile);
+	CLEANUP(profile_drop) struct profile *folded = python_folded_copy(profile);
+	CLEANUP(selection_drop) struct selection *selection = selection_of_all(folded);
 	AUTO_FREE char *text = NULL;
 	size_t size = 0;
 	/* One write: stderr has no buffer, and the job's survivors may be writing there too. */

@@ -157,6 +157,7 @@ void print_caveats(struct screen *screen, const struct selection *selection, con
 		screen_sentence(screen, TONE_PLAIN, "threads waited %s in all for the daemon to catch up",
 		                format_duration(waited).text);
 	}
+	print_python_arenas(screen, selection);
 	for (size_t i = 0; i < profile->note_count; i++) {
 		screen_label(screen, TONE_LABEL, "Note");
 		screen_sentence(screen, TONE_PLAIN, "%s", profile->notes[i]);

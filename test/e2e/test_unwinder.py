@@ -46,7 +46,7 @@ class AgreesWithLibunwind(Case):
 
     def test_python_loading_modules(self):
         self.check(PYTHON, "-S", "-c", "import json, _ctypes, _bz2; json.dumps([{}] * 9)", least=1000,
-                   env={"DD_MEMPROF_PYTHON_FRAMES": "0"})
+                   env={"DD_MEMPROF_PYTHON": "off"})
 
 
 class Depth(Case):

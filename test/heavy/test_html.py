@@ -150,7 +150,8 @@ class Report(HtmlCase):
         self.assertIn("</script><img src=x>", browser.texts(".hot")[0])
 
     def test_a_huge_profile_is_summed_into_a_small_page(self):
-        recorded = self.record(PYTHON, WORKLOADS / "objects.py", env={"PYTHONMALLOC": "malloc"}, timeout=300)
+        recorded = self.record(PYTHON, WORKLOADS / "objects.py", env={"PYTHONMALLOC": "malloc"}, timeout=300,
+                               flags=["--python", "off"])
         page, totals = self.export(recorded, "a.html"), self.totals(recorded)
         self.assertLess(page.stat().st_size, 5_000_000)
         self.browser.open(page, "view=callsites")

@@ -146,7 +146,7 @@ class Push(PprofCase):
                                                 "inuse_objects": 0, "inuse_space": 0})
 
     def test_a_large_profile_keeps_its_totals_within_the_servers_limits(self):
-        self.serve(self.listen(), "--push-every", "1h")
+        self.serve(self.listen(), "--push-every", "1h", "--python", "off")
         self.output(PYTHON, "-c", "import ast, glob, os\n"
                     "for path in sorted(glob.glob(os.path.dirname(os.__file__) + '/*.py'))[:8]:\n"
                     "    ast.parse(open(path, 'rb').read())", env={**self.preload, "PYTHONMALLOC": "malloc"})

@@ -1,0 +1,140 @@
+"""What must hold on every supported CPython. A subclass names the interpreter."""
+import json
+import re
+from collections import Counter
+
+from harness import PROGRAMS, PYTHON, ROOT, Case
+
+SCRIPTS = PROGRAMS / "python"
+ARENA = 1 << 20
+
+
+def is_python(frame):
+    return frame["file"].endswith((".py", ">"))
+
+
+def line_of(script, text):
+    return next(at for at, line in enumerate((SCRIPTS / script).read_text().splitlines(), 1) if text in line)
+
+
+class PythonCase(Case):
+    python = PYTHON
+
+    def record_script(self, script, *arguments, env=None, **options):
+        return self.record(self.python, SCRIPTS / script, *arguments, timeout=180,
+                           env={"PYTHONMALLOC": None, "PYTHONDONTWRITEBYTECODE": 1, **(env or {})}, **options)
+
+    def callsites(self, run, *flags):
+        return self.json(run, "--metric", "alloc-bytes", "--top", "200", *flags)["callsites"]
+
+    def stack_of(self, callsites, size):
+        """Innermost first."""
+        stacks = [site["stack"] for site in callsites if site["totals"]["alloc-bytes"] == size]
+        self.assertEqual(len(stacks), 1, size)
+        return stacks[0]
+
+    def names_of(self, callsites, size):
+        return [frame["function"] for frame in self.stack_of(callsites, size)]
+
+
+class EveryVersion:
+    """To be mixed with PythonCase."""
+
+    def test_the_layout_is_that_of_the_headers(self):
+        headers = self.output(self.python, "-c", "import sysconfig; print(sysconfig.get_path('include'))")
+        checker = self.compile("python/layout.c", f"-I{headers.strip()}", f"-I{ROOT}/src")
+        self.assertEqual(self.output(checker), "checked\n")
+
+    def check_stacks(self, **options):
+        callsites = self.callsites(self.record_script("stacks.py", **options), "--native")
+        witnesses = sorted(self.dir.glob("*.stack"))
+        self.assertEqual(len(witnesses), 39)
+        for witness in witnesses:
+            with self.subTest(size=witness.stem):
+                self.assertEqual([[frame["function"], frame["file"], frame["line"]]
+                                  for frame in self.stack_of(callsites, int(witness.stem)) if is_python(frame)],
+                                 json.loads(witness.read_text()))
+
+    def test_stacks_are_those_that_python_sees(self):
+        self.check_stacks()
+
+    def test_stacks_under_sampling_with_objects(self):
+        self.check_stacks(flags=["--sample", "64K", "--python", "objects"])
+
+    def test_native_frames_keep_their_places(self):
+        helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")
+        (self.dir / "calls.py").write_text(
+            "import ctypes\n"
+            "def inner(): bytearray(3_000_000)\n"
+            f"def outer(): ctypes.CDLL('{helper}').allocate_and_call(ctypes.CFUNCTYPE(None)(inner))\n"
+            "outer()\n")
+        run = self.record(self.python, "calls.py")
+        names = self.names_of(self.callsites(run), 3_000_001)
+        self.assertEqual(names[0], "inner")
+        self.assertEqual([name for name in names if name in ("allocate_and_call", "outer", "<module>")],
+                         ["allocate_and_call", "outer", "<module>"])
+        self.assertNotIn("_PyEval_EvalFrameDefault", names)
+        self.assertRegex(run.stderr, r"3\.0 MB.* inner calls\.py:2\n")
+        self.assertRegex(self.report(run, "--metric", "peak-bytes"), r"3\.0 MB.* allocate_and_call helper\.c")
+
+        names = self.names_of(self.callsites(run, "--native"), 3_000_001)
+        self.assertLess(0, names.index("inner"))
+        self.assertEqual(names.index("<module>"), names.index("outer") + 1)
+        self.assertIn("PyEval_EvalCode", names[names.index("<module>"):])
+
+    def test_arenas_are_those_that_python_counts(self):
+        run = self.record_script("survivors.py")
+        most = int(re.search(r"arenas highwater mark +=\s+(\d+)", run.stderr)[1])
+        self.assertEqual(self.total(run, "[pymalloc arena]", "peak-bytes", "--kind", "mapped"), most * ARENA)
+        self.assertRegex(run.stderr, rf"Python .* lies in {most} arenas .*--python objects")
+
+    def test_objects_are_counted_once(self):
+        run = self.record_script("survivors.py", flags=["--python", "objects"])
+        size, survivors = map(int, run.stdout.split())
+        self.assertEqual(self.total(run, "make_surviving", "live-bytes"), survivors * size)
+        # pymalloc's own tables grow on the same line.
+        passing = max((site["totals"] for site in self.callsites(run, "--native", "--focus", "make_passing")),
+                      key=lambda totals: totals["allocs"])
+        self.assertEqual((passing["peak-bytes"], passing["live-bytes"]), ((200_000 - survivors) * size, 0))
+        self.assertLess(self.json(run, "--kind", "mapped")["totals"]["peak-bytes"], ARENA)
+
+    def test_the_end_of_the_interpreter(self):
+        helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")
+        # Python's debug hooks overwrite whatever is freed.
+        run = self.record_script("ending.py", helper, env={"PYTHONMALLOC": "malloc_debug"})
+        self.assertEqual(run.stdout, "done\n")
+        self.assertGreater(self.total(run, "on_signal", "alloc-bytes"), 3_000_000)
+        self.assertGreater(self.total(run, "Late.__del__", "alloc-bytes"), 3_000_000)
+
+    def test_a_shared_library_that_starts_ends_and_is_unloaded(self):
+        home, library = self.output(self.python, "-c", "import sys, sysconfig; print(sys.base_prefix, '%s/lib"
+                                    "python3.%d.so.1.0' % (sysconfig.get_config_var('LIBDIR'),"
+                                    " sys.version_info.minor))").split()
+        callsites = self.callsites(self.record(self.compile("python/embedder.c"), library,
+                                               env={"PYTHONHOME": home}))
+        for turn in range(4):
+            self.assertEqual(self.names_of(callsites, 3_000_001 + turn)[:4],
+                             [f"turn{turn}", "<module>", "run_script", "main"])
+
+
+class WithNumpy:
+    """To be mixed with PythonCase."""
+
+    def test_workers_arrays_are_blamed_on_the_scripts_lines(self):
+        expected = {line_of("arrays.py", text): (500 + 700) * row_bytes for text, row_bytes in
+                    [("np.ones", 1000 * 8), ("np.zeros", 500 * 4), ("np.concatenate", 2 * 1000 * 8)]}
+        for method in ("fork", "spawn"):
+            with self.subTest(method=method):
+                run = self.record_script("arrays.py", method, env={"OPENBLAS_NUM_THREADS": 1})
+                traced, recorded = Counter(), Counter()
+                for line, size in json.loads(run.stdout):
+                    traced[line] += size
+                for site in self.callsites(run, "--focus", "^work$"):
+                    if site["totals"]["alloc-bytes"] >= 500_000 * site["totals"]["allocs"]:
+                        line = next(frame["line"] for frame in site["stack"] if frame["function"] == "work")
+                        recorded[line] += site["totals"]["alloc-bytes"]
+                self.assertEqual(traced, expected)
+                self.assertEqual({line: recorded[line] for line in expected}, expected)
+                text = self.report(run, "--metric", "alloc-bytes", "--focus", "^work$")
+                for line, size in expected.items():
+                    self.assertRegex(text, rf"{size / 1e6:.1f} MB.* work arrays\.py:{line}\n")

@@ -1,0 +1,55 @@
+"""Python frames, on the distribution's CPython."""
+import python_cases
+from python_cases import is_python
+
+
+class Distribution(python_cases.EveryVersion, python_cases.PythonCase):
+    def test_off_leaves_native_stacks(self):
+        script = "def f(): bytearray(3_000_000)\nf()"
+        for options in ({"flags": ["--python", "off"]}, {"env": {"DD_MEMPROF_PYTHON": "OFF"}}):
+            stack = self.stack_of(self.callsites(self.record(self.python, "-c", script, **options)), 3_000_001)
+            self.assertEqual([frame for frame in stack if is_python(frame)], [])
+            self.assertIn("PyEval_EvalCode", [frame["function"] for frame in stack])
+
+    def test_a_bad_mode_is_refused(self):
+        result = self.record("true", flags=["--python", "all"], status=125)
+        self.assertIn("--python takes frames, objects or off, not 'all'", result.stderr)
+
+    def test_recursion_in_the_interpreter_makes_few_stacks(self):
+        def stacks(depth):
+            script = f"def parse(): compile('(x,' * {depth} + ')' * {depth}, '', 'eval')\nparse()"
+            run = self.record(self.python, "-c", script, env={"PYTHONMALLOC": "malloc"})
+            return [stack for stack, _ in self.stacks(run, "allocs", "--native") if "parse" in stack]
+
+        deep = stacks(180)
+        self.assertLess(len(deep), len(stacks(60)) * 1.5)
+        self.assertTrue(any("[interpreter frames]" in stack for stack in deep))
+
+    def test_a_stack_past_the_limit_keeps_its_inner_frames(self):
+        for call in ("down(depth - 1)", "list(map(down, [depth - 1]))"):
+            script = ("import sys\nsys.setrecursionlimit(9000)\ndef take(): bytearray(3_000_000)\n"
+                      f"def down(depth): {call} if depth else take()\ndown(1100)")
+            names = self.names_of(self.callsites(self.record(self.python, "-c", script)), 3_000_001)
+            self.assertEqual((names[0], set(names[1:-1]), names[-1]), ("take", {"down"}, "[stack cut]"))
+
+    def test_generated_and_installed_code_is_blamed_on_its_caller(self):
+        (self.dir / "site-packages").mkdir()
+        (self.dir / "site-packages/shelf.py").write_text("def fill(): return eval('bytearray(30_000_000)')\n")
+        (self.dir / "job.py").write_text("import shelf\n\nshelf.fill()\n")
+        run = self.record(self.python, "job.py", env={"PYTHONPATH": self.dir / "site-packages"})
+        self.assertRegex(run.stderr, r"30\.0 MB.* <module> job\.py:3\n")
+
+
+class Unsupported(python_cases.PythonCase):
+    def test_it_gets_native_stacks_and_one_line(self):
+        for version, symbol, words in [(0x030f00f0, "nothing", "3.15 is not one of CPython 3.11 to 3.14"),
+                                       (0x030d01f0, "_Py_DecRefShared", "3.13 is a free-threaded build"),
+                                       (0x030c01f0, "_Py_NegativeRefcount", "3.12 is a debug build"),
+                                       (0x030e00a1, "nothing", "3.14 is a pre-release"),
+                                       (0x030b02f0, "nothing", "3.11 is not laid out as CPython is")]:
+            with self.subTest(words):
+                program = self.compile("python/impostor.c", "-rdynamic", f"-DVERSION={version}",
+                                       f"-DEXTRA={symbol}")
+                run = self.record("sh", "-c", f"{program}; {program}")
+                self.assertEqual(run.stderr.count(f"Python {words}, so it shows native stacks only"), 1)
+                self.assertEqual(self.total(run, "main", "alloc-bytes", "--process", "impostor"), 3_000_000 * 2)
