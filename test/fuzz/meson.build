@@ -1,9 +1,15 @@
+# The ring decoder's target replaces the calls that would reach files and processes.
+without_system = declare_dependency(
+  link_args: '-Wl,--wrap=open_kernel_file,--wrap=find_mapping,--wrap=death_watch_new')
+
 # One line for each target: NAME.c becomes fuzz_NAME.
 fuzz_targets = {
   'budget': [compare],
   'jit_dump': [symbols],
   'perf_map': [symbols],
   'profile_reader': [report],
+  'ring_decoder': [daemon, without_system],
+  'socket_messages': [daemon],
 }
 
 foreach name, dependencies : fuzz_targets
