@@ -13,6 +13,7 @@ const char *suggest_command(const char *word);
 
 int command_run(int argc, char **argv);
 int command_serve(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_snapshot(int argc, char **argv);
 int command_stop(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
 	{ "run", command_run, "Profile a command; the word `run` may be left out" },
 	{ "serve", command_serve, "Run a daemon for programs that are started elsewhere" },
+	{ "top", command_top, "Watch a running daemon's processes and callsites" },
 	{ "snapshot", command_snapshot, "Save a running daemon's profile as it is now" },
 	{ "stop", command_stop, "End a daemon's recording" },
 	{ "report", command_report, "Show or export a profile" },

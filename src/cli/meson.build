@@ -18,5 +18,10 @@ cli_sources = files(
   'serve.c',
   'snapshot.c',
   'stop.c',
+  'top.c',
+  'top_rows.c',
+  'top_screen.c',
 )
-cli_dependencies = [base, profile, report, compare, symbols, daemon, push]
+# Static, so that the other commands do not spend their start-up on loading it.
+curses = dependency('ncursesw', static: true)
+cli_dependencies = [curses, base, profile, report, compare, symbols, daemon, push]
