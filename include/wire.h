@@ -206,6 +206,7 @@ enum wire_notice {
 	WIRE_NOTICE_OWN_ALLOCATOR, /* the executable's malloc comes before ours */
 	WIRE_NOTICE_GO_HEAP,
 	WIRE_NOTICE_UNHOOKED_ENTRIES, /* mallocx() and its like could not be hooked */
+	WIRE_NOTICE_CONFINED,         /* by seccomp: it will send no more */
 	WIRE_NOTICE_COUNT,
 };
 

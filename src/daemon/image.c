@@ -96,6 +96,8 @@ const char *image_problem(const struct image *image, uint64_t now)
 		return why_not_connected(image, MAX(now, image->start_time));
 	if (image->is_dropped)
 		return "it overwrote ddmem's shared memory, and was dropped";
+	if (image->notices & 1 << WIRE_NOTICE_CONFINED)
+		return "it confined itself with seccomp; ddmem then left it and its children alone";
 	if (image->notices & 1 << WIRE_NOTICE_GO_HEAP)
 		return "Go keeps its own heap, which ddmem cannot see; only its C allocations are recorded";
 	if (image->notices & 1 << WIRE_NOTICE_OWN_ALLOCATOR &&

@@ -67,7 +67,7 @@ static int lock_folder_of(const char *path)
 
 static int try_bind(int fd, const char *name)
 {
-	AUTO_CLOSE int lock = name[0] == '@' ? -1 : lock_folder_of(name);
+	AUTO_CLOSE __attribute__((unused)) int lock = name[0] == '@' ? -1 : lock_folder_of(name);
 	struct sockaddr_un address;
 	socklen_t length = socket_name_to_address(name, &address);
 	struct stat status;

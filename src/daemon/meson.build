@@ -14,6 +14,7 @@ daemon = declare_dependency(
     'decode.c',
     'decode_long.c',
     'event_loop.c',
+    'exit_status.c',
     'folding.c',
     'image.c',
     'jit_naming.c',

@@ -1,5 +1,7 @@
 #include "daemon/process_tree.h"
 
+#include "daemon/exit_status.h"
+
 /* For a child whose pid we were not told, or cannot watch from our namespace. */
 #define EXPECTATION_TIME (2 * SECOND)
 
@@ -244,6 +246,15 @@ static void expect_successor(struct recording *recording, struct client *client,
 	set_pid(recording, next, old->pid, old->pid_key);
 }
 
+/* For a process that gave no last sign, and whose parent may not be ours to hear. */
+static void ask_kernel_for_ending(struct image *image, const struct death_watch *death)
+{
+	int status;
+
+	if (exit_status_of(death->pidfd, image->pid, &status))
+		image_set_ending(image, status);
+}
+
 void tree_finish(struct recording *recording, struct client *client)
 {
 	struct image *image = client->image;
@@ -260,6 +271,8 @@ void tree_finish(struct recording *recording, struct client *client)
 		image->end = END_EXEC;
 	if (image->end == END_EXEC && image->life->is_execing)
 		expect_successor(recording, client, image);
+	if (image->end == END_RUNNING && client->is_gone && client->death)
+		ask_kernel_for_ending(image, client->death);
 	end_image(recording, image);
 	client->image = NULL;
 }

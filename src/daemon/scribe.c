@@ -32,6 +32,16 @@ static int serve(const struct scribe_job *job, struct recipient *recipient, bool
 	return recipient->profile_fd >= 0 ? profile_write(job->profile, recipient->profile_fd, failure) : 0;
 }
 
+/* With a full path: whoever asked may be in another folder. */
+static void reply(const struct recipient *recipient, const struct failure *failure, const char *path)
+{
+	AUTO_FREE char *full_path = path ? realpath(path, NULL) : NULL;
+	const char *saved = full_path ? full_path : path ? path : "";
+
+	control_send_reply(recipient->reply_fd, failure, recipient->still_running,
+	                   failure ? failure->text : saved);
+}
+
 static int carry_out(struct scribe_job *job, struct failure *failure)
 {
 	int result = job->path ? profile_save(job->profile, job->path, failure) : 0;
@@ -43,10 +53,7 @@ static int carry_out(struct scribe_job *job, struct failure *failure)
 		bool has_failed = serve(job, recipient, result == 0, &own) != 0 || result != 0;
 
 		if (recipient->reply_fd >= 0)
-			control_send_reply(recipient->reply_fd, has_failed, recipient->still_running,
-			                   has_failed  ? own.text
-			                   : job->path ? job->path
-			                               : "");
+			reply(recipient, has_failed ? &own : NULL, job->path);
 		close_fd(&recipient->reply_fd);
 		close_fd(&recipient->profile_fd);
 		close_fd(&recipient->summary_fd);

@@ -4,6 +4,7 @@
 
 #include "lib/modules.h"
 #include "lib/next.h"
+#include "lib/redirect.h"
 #include "lib/thread.h"
 
 struct allocator allocator;
@@ -81,6 +82,8 @@ static void find_bounds(void *symbol, uintptr_t *start, uintptr_t *size)
 /* Racing first callers store the same values. */
 void allocator_find(void)
 {
+	redirect_imports_to_libc();
+
 	static const char *const cxx_operators[] = { "_Znw", "_Zna", "_Zdl", "_Zda" };
 	struct allocator_functions found = {
 		next_symbol("malloc"),   next_symbol("free"),           next_symbol("calloc"),

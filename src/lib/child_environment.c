@@ -1,10 +1,13 @@
 #include "lib/child_environment.h"
 
 #include <elf.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "lib/next.h"
 #include "lib/session.h"
 #include "lib/settings.h"
+#include "lib/thread.h"
 
 #define PRELOAD "LD_PRELOAD"
 #define PRELOAD_SEPARATORS ": "
@@ -75,15 +78,13 @@ bool environment_is_foreign(char *const *environment)
 {
 	const char *session_value = environment_get(environment, SESSION_VARIABLE);
 	const char *socket = environment_get(environment, "DD_MEMPROF_SOCKET");
-	const char *first_socket = environment_get(initial_environment(), "DD_MEMPROF_SOCKET");
-	const char *first_session = environment_get(initial_environment(), SESSION_VARIABLE);
 
 	/* A value that we started with, and passed over, is not a new choice. */
 	if (session_value && !is_our_session(session_value) &&
-	    !(first_session && !strcmp(first_session, session_value)))
+	    strncmp(settings.first_session, session_value, SOCKET_NAME_SIZE - 1) != 0)
 		return true;
 	return !socket_variable_means(socket, settings.socket) &&
-	       !(first_socket && !strcmp(first_socket, socket)) &&
+	       strncmp(settings.first_socket, socket, SOCKET_NAME_SIZE - 1) != 0 &&
 	       preloads_us(environment_get(environment, PRELOAD));
 }
 
@@ -118,6 +119,19 @@ size_t environment_edit_size(char *const *environment, enum environment_goal goa
 	return (count_entries(environment) + MOST_ADDED + 1) * sizeof(char *) + text_size(preload, library);
 }
 
+/* These two write a whole entry, and return the place after its NUL. */
+static char *write_preload(char *to, const char *library, const char *others)
+{
+	return copy_others(stpcpy(stpcpy(to, PRELOAD "="), library), others, true) + 1;
+}
+
+static char *write_session(char *to)
+{
+	return stpcpy(stpcpy(stpcpy(stpcpy(to, SESSION_VARIABLE "="), settings.token), ":"),
+	              settings.socket) +
+	       1;
+}
+
 /* Fills entries with those that make the environment ours, and returns how many. */
 static size_t write_additions(char *const *environment, const char *library, char **entries, char *text)
 {
@@ -127,13 +141,11 @@ static size_t write_additions(char *const *environment, const char *library, cha
 
 	if (!keeps_preload) {
 		entries[count++] = text;
-		text = copy_others(stpcpy(stpcpy(text, PRELOAD "="), library), preload, true) + 1;
+		text = write_preload(text, library, preload);
 	}
 	if (!keeps_session) {
 		entries[count++] = text;
-		text = stpcpy(stpcpy(stpcpy(stpcpy(text, SESSION_VARIABLE "="), settings.token), ":"),
-		              settings.socket) +
-		       1;
+		text = write_session(text);
 	}
 	entries[count++] = text;
 	text = stpcpy(stpcpy(text, RESTORE_VARIABLE "="), keeps_session ? "-" : "s");
@@ -234,6 +246,28 @@ char *shell_command_wrap(const char *command, void *workspace)
 		to = put_quoted(to, added[i]);
 	stpcpy(put_quoted(stpcpy(to, "; exec /bin/sh -c -- "), command), "sh");
 	return wrapped;
+}
+
+void environment_complete(void)
+{
+	static char preload[sizeof(PRELOAD "=") + PATH_MAX];
+	static char variable[sizeof(SESSION_VARIABLE "=:") + TOKEN_LENGTH + SOCKET_NAME_SIZE];
+	const char *list = environment_get(environ, PRELOAD);
+
+	if (!preloads_us(list))
+		return;
+	self.in_allocator++; /* what putenv() allocates is ours */
+	if (!is_our_session(environment_get(environ, SESSION_VARIABLE))) {
+		write_session(variable);
+		NEXT(putenv)(variable);
+	}
+	if (!preloads_first(list, settings.library) &&
+	    sizeof(PRELOAD "=:") + strlen(settings.library) + strlen(list) <= sizeof(preload) &&
+	    list != preload + strlen(PRELOAD "=")) {
+		write_preload(preload, settings.library, list);
+		NEXT(putenv)(preload);
+	}
+	self.in_allocator--;
 }
 
 void environment_mark_daemon(bool responds)

@@ -28,6 +28,10 @@ char **environment_edit(char *const *environment, enum environment_goal goal, co
 size_t shell_command_size(const char *command);
 char *shell_command_wrap(const char *command, void *workspace);
 
+/* For the first process of a tree, whose `environ` has the preload as the user wrote it and no session: the
+ * shell of system() would start a second daemon. Unlike the rest, this calls putenv(). */
+void environment_complete(void);
+
 /* Tells the programs that system() and popen() start whether the daemon is worth waiting for. */
 void environment_mark_daemon(bool responds);
 

@@ -310,8 +310,14 @@ DEFINE_SPAWN(posix_spawnp, CALL_SPAWNP)
 static size_t prepare_shell(const char *command)
 {
 	KEEP_ERRNO();
+	bool is_ready = session_is_ready();
 
-	if (!command || !session_is_ready() || environment_is_foreign(environ))
+	if (!command || !settings.library[0] || environment_is_foreign(environ))
+		return 0;
+	/* Else each shell would wait anew for the daemon that we have given up on. */
+	if (session.is_over)
+		environment_drop_preload();
+	if (!is_ready)
 		return 0;
 
 	enum wire_obstacle obstacle = WIRE_FOLLOWED;
@@ -321,6 +327,7 @@ static size_t prepare_shell(const char *command)
 		obstacle = WIRE_DAEMON_STALLED;
 	else if (syscall(SYS_faccessat, AT_FDCWD, settings.library, R_OK) != 0)
 		obstacle = WIRE_LIBRARY_UNREADABLE;
+	environment_complete();
 	environment_mark_daemon(obstacle != WIRE_DAEMON_STALLED);
 	if (obstacle == WIRE_FOLLOWED)
 		return shell_command_size(command);

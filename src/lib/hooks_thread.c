@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "lib/confinement.h"
 #include "lib/next.h"
 #include "lib/record.h"
 
@@ -21,7 +22,7 @@ static void send_name(uint32_t tid, const char *name)
 	struct wire_thread renamed = { .tid = tid };
 
 	/* A process that has yet to connect will read its names then. */
-	if (!tid || !session.pool || !session_is_own_process())
+	if (!tid || !session.pool || session.is_over || !session_is_own_process())
 		return;
 	memcpy(renamed.name, name, strnlen(name, sizeof(renamed.name) - 1));
 	if (tid == self.identity.tid)
@@ -49,6 +50,7 @@ EXPORTED int prctl(int option, ...)
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		words[i] = va_arg(arguments, unsigned long);
 	va_end(arguments);
+	confinement_before_prctl(option, (long)words[0], (long)words[1]);
 
 	int result = NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
 	if (option == PR_SET_NAME && result == 0)

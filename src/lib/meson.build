@@ -1,6 +1,7 @@
 library_sources = files(
   'allocator.c',
   'child_environment.c',
+  'confinement.c',
   'greeting.c',
   'hooks_allocator.c',
   'hooks_api.c',
@@ -20,6 +21,8 @@ library_sources = files(
   'record.c',
   'redirect.c',
   'sampler.c',
+  'sanitizers.c',
+  'seccomp_filter.c',
   'session.c',
   'settings.c',
   'spawn_daemon.c',

@@ -147,7 +147,7 @@ ElfW(Sym) * symbol_in(const struct link_map *object, const char *name)
 	return index ? &table.symbols[index] : NULL;
 }
 
-static void *find_in(const struct link_map *object, const char *name)
+void *address_in(const struct link_map *object, const char *name)
 {
 	const ElfW(Sym) *symbol = symbol_in(object, name);
 
@@ -166,7 +166,7 @@ void *next_symbol(const char *name)
 
 	for (const struct link_map *object = own_link_map(); !found && object != last_at_start;) {
 		object = object->l_next;
-		found = find_in(object, name);
+		found = address_in(object, name);
 	}
 	return found;
 }
@@ -174,7 +174,7 @@ void *next_symbol(const char *name)
 bool symbol_is_preempted(const char *name)
 {
 	for (const struct link_map *object = own_link_map()->l_prev; object; object = object->l_prev)
-		if (find_in(object, name))
+		if (address_in(object, name))
 			return true;
 	return false;
 }

@@ -27,6 +27,7 @@ bool object_is_permanent(const struct link_map *object);
 
 /* The object's own definition, or NULL. */
 ElfW(Sym) * symbol_in(const struct link_map *object, const char *name);
+void *address_in(const struct link_map *object, const char *name);
 
 /* An entry of the object's dynamic section; 0 if it has none. */
 uintptr_t dynamic_value(const struct link_map *object, int tag);

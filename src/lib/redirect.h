@@ -18,3 +18,7 @@ struct redirection {
 
 /* The object's references to its own functions stay. False: some page could not be written. */
 bool redirect_symbols(const struct link_map *object, const struct redirection *list, size_t count);
+
+/* Binds our own calls to libc's functions, where another object has replaced them. A sanitizer's are not
+ * ready when it first allocates, and fakeroot and faketime would lie to us. */
+void redirect_imports_to_libc(void);

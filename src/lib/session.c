@@ -36,7 +36,7 @@ void session_count_loss(enum pool_loss loss)
 		atomic_fetch_add_explicit(&early_losses[loss], 1, memory_order_relaxed);
 }
 
-static void end_session(void)
+void session_end(void)
 {
 	allocator_prepare(); /* from here on the hooks call it without looking */
 	session.is_over = true;
@@ -75,8 +75,10 @@ static bool link_up(void)
 		modules_check_after_fork();
 		if (!session_daemon_responds())
 			return false;
-	} else if (!settings_read()) {
-		return false;
+	} else {
+		allocator_prepare(); /* it also makes our calls to libc safe */
+		if (!settings_read())
+			return false;
 	}
 
 	struct wiped_on_fork *fresh = writers_reset();
@@ -104,7 +106,7 @@ bool session_connect(void)
 		return false;
 	self.is_connecting = true;
 	if (atomic_compare_exchange_strong(&wiped->link_state, &state, LINK_CONNECTING) && !link_up())
-		end_session();
+		session_end();
 	while (!session.is_over && wiped->link_state != LINK_READY)
 		sys_sleep_us(200);
 	self.is_connecting = false;
@@ -129,9 +131,9 @@ void session_wake_daemon(void)
 
 bool session_is_worth_waiting(uint32_t since_ms)
 {
-	if (!control_is_recording(session.control) ||
+	if (session.is_over || !control_is_recording(session.control) ||
 	    (wiped->link_state == LINK_READY && session.pool->is_dropped)) {
-		end_session();
+		session_end();
 		return false;
 	}
 

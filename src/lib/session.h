@@ -44,6 +44,9 @@ static inline bool session_is_ready(void)
 	       session_connect();
 }
 
+/* For good. The hooks then make no system call of their own. */
+void session_end(void);
+
 /* For a child of fork(), in case the kernel or an emulator ignored MADV_WIPEONFORK. */
 void session_forget_parent(void);
 

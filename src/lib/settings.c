@@ -88,6 +88,8 @@ static void read_socket(void)
 	const char *session = variable(SESSION_VARIABLE);
 	struct sockaddr_un address;
 
+	join(settings.first_socket, sizeof(settings.first_socket), named, NULL);
+	join(settings.first_session, sizeof(settings.first_session), session, NULL);
 	if (session && strlen(session) > TOKEN_LENGTH + 1 &&
 	    (socket_variable_means(named, session + TOKEN_LENGTH + 1) ||
 	     !socket_name_to_address(named, &address))) {

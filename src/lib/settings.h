@@ -11,6 +11,8 @@ struct settings {
 	char socket[SOCKET_NAME_SIZE]; /* "": none was named */
 	char token[TOKEN_LENGTH + 1];
 	bool is_descendant; /* an ancestor had a daemon, so we never start one */
+	/* How the two variables began at start-up. The program may change or overwrite the originals. */
+	char first_socket[SOCKET_NAME_SIZE], first_session[SOCKET_NAME_SIZE];
 	bool follow_execs;
 	uint32_t startup_wait_ms;
 	uint64_t sample_interval;

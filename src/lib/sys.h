@@ -1,5 +1,7 @@
 /* sys.h - the kernel, reached without libc's wrappers: those are cancellation points, and the
- * program may have replaced them. Everything here can change errno. */
+ * program may have replaced them. Everything here can change errno.
+ *
+ * Each system call that the library makes belongs on the list in seccomp_filter.c. */
 #pragma once
 
 #include <errno.h>

@@ -99,7 +99,7 @@ bool writer_make_room(struct writer *writer, size_t words)
 	uint32_t to_end = (uint32_t)(writer->words + writer->word_count - writer->cursor);
 	uint32_t stretch = writer->word_count / 8;
 
-	if (!control_is_recording(session.control))
+	if (session.is_over || !control_is_recording(session.control))
 		return session_is_worth_waiting(0);
 	if (!wait_for_room(writer, (uint32_t)words + (to_end < words ? to_end : 0)))
 		return false;

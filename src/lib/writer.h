@@ -48,6 +48,9 @@ void writers_warm_up(void);
 /* Does what MADV_WIPEONFORK should have done. */
 void writers_wipe(void);
 
+/* After session_end(): takes the room from every writer, so that no fast path goes on. */
+void writers_halt(void);
+
 /* Lets threads give their rings back when they end. */
 void writers_watch_thread_exits(void);
 

@@ -66,6 +66,13 @@ void writers_wipe(void)
 			memset(writers[ring], 0, sizeof(struct writer));
 }
 
+void writers_halt(void)
+{
+	for (unsigned ring = 0; ring < RING_COUNT; ring++)
+		if (writers[ring])
+			__atomic_store_n(&writers[ring]->limit, NULL, __ATOMIC_RELAXED);
+}
+
 static void raise_to(_Atomic uint32_t *mark, uint32_t least)
 {
 	for (uint32_t now = *mark; now < least && !atomic_compare_exchange_weak(mark, &now, least);)
