@@ -31,7 +31,8 @@ int __wrap_find_mapping(int pid, bool (*matches)(void *, const struct process_ma
 struct death_watch *__wrap_death_watch_new(int epoll, int pid)
 {
 	(void)epoll;
-	return pid % 8 == 7 ? NULL : xmemdup(&(struct death_watch){ .pidfd = -1 }, sizeof(struct death_watch));
+	return pid % 8 == 7 ? NULL
+	                    : xmemdup(&(struct death_watch){ .pidfd = -1 }, sizeof(struct death_watch));
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
@@ -112,7 +113,8 @@ static void act_as(struct play *play, struct client *client, unsigned step)
 	struct pool_header *pool = client->pool;
 
 	if (step == 0) {
-		put(play, pool, wire_word(WIRE_STAMP, stamp_now(STAMP_FROM_COUNTER, play->recording->common)));
+		put(play, pool,
+		    wire_word(WIRE_STAMP, stamp_now(STAMP_FROM_COUNTER, play->recording->common)));
 	} else if (step == 1) {
 		put(play, pool, next_value(play));
 	} else if (step == 2) {
@@ -140,7 +142,8 @@ static void capture(void *context)
 	CLEANUP(profile_drop) struct profile *profile = capture_profile(recording, PROFILE_SNAPSHOT);
 
 	/* The scribe's part. */
-	profile->locations = arena_alloc(&profile->arena, profile->location_count, sizeof(*profile->locations));
+	profile->locations =
+		arena_alloc(&profile->arena, profile->location_count, sizeof(*profile->locations));
 	for (size_t i = 0; i < profile->location_count; i++)
 		profile->locations[i] = (struct profile_location){ .module = PROFILE_NONE };
 	const char *fault = profile_find_fault(profile);

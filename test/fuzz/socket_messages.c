@@ -86,7 +86,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	bool may_order = peer.uid == geteuid() || peer.uid == 0;
 	bool may_feed = may_order || peer.uid == ALLOWED_USER || memmem(data, size, TOKEN, TOKEN_LENGTH);
 	bool got_secrets = received >= 0 || memmem(&reply, sizeof(reply), TOKEN, TOKEN_LENGTH);
-	if ((worker.orders && !may_order) || (worker.clients && !may_feed) || (got_secrets && !worker.clients))
+	if ((worker.orders && !may_order) || (worker.clients && !may_feed) ||
+	    (got_secrets && !worker.clients))
 		abort();
 	return 0;
 }

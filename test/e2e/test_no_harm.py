@@ -1,0 +1,164 @@
+"""Whatever dies, stalls or misbehaves, programs run on and the profile is whole or says what it lacks."""
+import os
+import platform
+import random
+import signal
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from daemon_case import DaemonCase, children_of
+from harness import DDMEM
+
+MOMENTS = int(os.environ.get("DDMEM_TEST_MOMENTS", 8))
+ROUNDS = 12
+IO_URING_SETUP = 425  # on every architecture
+FUTEX = {"x86_64": 202, "aarch64": 98}[platform.machine()]
+
+
+class Deaths(DaemonCase):
+    def test_a_killed_or_crashed_job_leaves_a_whole_profile(self):
+        for ending, number in (("raise 9", signal.SIGKILL), ("crash", signal.SIGSEGV)):
+            result = self.record(self.puppet, *f"churn 100000 hold 3 700 {ending}".split(), status=-number)
+            self.assertIn(f"killed by {number.name}", result.stderr)
+            self.assertEqual((self.held(result), self.total(result, "churn", "allocs")), (2100, 100000))
+            self.assert_complete(result)
+
+    def test_the_summary_says_how_a_child_died(self):
+        result = self.record(self.puppet, "fork", "hold", 3, 700, "raise", 9, status=128 + 9)
+        self.assertRegex(result.stderr, r"puppet \(pid \d+\) by SIGKILL")
+
+    def test_and_a_program_that_was_started_elsewhere(self):
+        daemon = self.serve()
+        puppet = self.start(self.puppet, "hold", 3, 700, "raise", 9, env=self.preload())
+        os.waitid(os.P_PID, puppet.pid, os.WEXITED | os.WNOWAIT)
+        self.assertIn(f"puppet (pid {puppet.pid}) by SIGKILL", self.end(daemon))
+        self.assertEqual(self.held(self.profile), 2100)
+
+    def test_a_killed_daemon_leaves_a_checkpoint_that_says_it_is_partial(self):
+        job = self.start_puppet("hold 3 700 say ready wait churn 300000 say done exit 4",
+                                prefix=(DDMEM, "-o", self.profile))
+        self.until(lambda: self.profile.exists() and self.held(self.profile) == 2100, "a checkpoint")
+        os.kill(children_of(job.pid)[0], signal.SIGKILL)
+        stdout, stderr = self.finish(job, status=4)
+        self.assertEqual(stdout, "done\n")
+        self.assertIn("partial checkpoint", stderr)
+        self.assertFalse(self.json(self.profile)["coverage"]["complete"])
+
+    def test_what_a_stopped_daemon_missed_is_counted(self):
+        daemon = self.serve()
+        puppet = self.start_puppet("say ready wait churn 300000 say ready wait hold 1 900",
+                                   env=self.preload())
+        daemon.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.pid, os.WSTOPPED | os.WNOWAIT)
+        self.advance(puppet)
+        daemon.send_signal(signal.SIGCONT)
+        self.snapshot()
+        self.finish(puppet)
+        self.end(daemon)
+        missed = self.json(self.profile)["coverage"]["missed"]
+        self.assertGreater(missed, 0)
+        self.assertAlmostEqual(self.total(self.profile, "churn", "allocs") + missed, 300000, delta=2)
+        self.assertEqual(self.held(self.profile), 900)
+
+    def strike(self, number, seed):
+        """Sends the daemon a signal at a seeded moment of a threaded, forking job."""
+        chance, name = random.Random(seed), f"{number}-{seed}"
+        flags = ("--snapshot-every", "5ms", "--snapshot-keep", 2, "-o", f"{name}.ddmem")
+        steps = (self.puppet, "storm", ROUNDS, "exit", 5)
+        if seed % 2:
+            job = self.start(DDMEM, *flags, *steps)
+            daemon = self.until(lambda: children_of(job.pid) or job.poll() is not None and [0],
+                                "the daemon")[0]
+        else:
+            socket_name = self.new_socket()
+            daemon = self.serve(*flags, socket=socket_name).pid
+            job = self.start(*steps, env=self.preload(socket_name, DD_MEMPROF_STARTUP_WAIT_MS=None,
+                                                      DD_MEMPROF_OUTPUT="/dev/null"))
+        handle = os.pidfd_open(daemon)
+        self.addCleanup(os.close, handle)
+        lines = [job.stdout.readline() for _ in range(chance.randrange(ROUNDS - 2))]
+        time.sleep(chance.random() / 300)
+        signal.pidfd_send_signal(handle, number)
+        self.assertEqual(job.wait(60), 5, seed)
+        self.assertEqual(lines + job.stdout.readlines(), [f"round {i}\n" for i in range(ROUNDS)], seed)
+        if number == signal.SIGSTOP:
+            signal.pidfd_send_signal(handle, signal.SIGKILL)
+        for profile in self.dir.glob(f"{name}.*ddmem"):
+            self.report(profile)
+
+    def test_the_daemon_is_killed_or_stopped_at_any_moment(self):
+        for number, at_once in ((signal.SIGKILL, 2), (signal.SIGSTOP, 10)):
+            with ThreadPoolExecutor(at_once) as pool:
+                list(pool.map(self.strike, [number] * MOMENTS, range(MOMENTS)))
+
+
+class BadClients(DaemonCase):
+    def connect(self):
+        connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self.addCleanup(connection.close)
+        connection.settimeout(60)
+        connection.connect("\0" + self.socket[1:])
+        return connection
+
+    def test_are_dropped_and_reported_while_the_others_stay_exact(self):
+        daemon = self.serve()
+        good = self.start_puppet("hold 5 100 say ready wait churn 200000 hold 5 100", env=self.preload())
+        silent, babbler = self.connect(), self.connect()
+        babbler.send(random.Random(1).randbytes(5000))
+        for seed in range(3):
+            steps = f"scribble {seed} churn 200000 say fine".split()
+            self.assertEqual(self.output(self.puppet, *steps, env=self.preload()), "fine\n")
+        self.finish(good)
+        self.assertEqual((babbler.recv(100), silent.recv(100)), (b"", b""))
+        summary = self.end(daemon)
+        for words in ("stayed silent", "sent the daemon nonsense", "overwrote ddmem's shared memory"):
+            self.assertIn(words, summary)
+        self.assertEqual(self.held(self.profile), 1000)
+        self.assertEqual(self.total(self.profile, "churn", "allocs", "--process", str(good.pid)), 200000)
+        self.assertFalse(self.json(self.profile)["coverage"]["complete"])
+
+
+class Seccomp(DaemonCase):
+    def setUp(self):
+        super().setUp()
+        self.confined = self.compile("confined.c")
+
+    def test_a_program_that_confines_itself_is_left_alone_from_then_on(self):
+        for words in (("prctl", "allow", 0), ("seccomp", "allow", 0), ("threads", "allow", 0),
+                      ("strict", "allow", 0), ("prctl", "deny", FUTEX)):
+            with self.subTest(words):
+                result = self.record(self.confined, *words)
+                self.assertEqual(result.stdout, "alive\n")
+                self.assertIn("confined itself with seccomp", result.stderr)
+                self.assertEqual([self.total(result, name, "allocs") for name in ("before", "after")], [1, 0])
+
+    def test_a_filter_that_spares_our_calls_costs_nothing(self):
+        result = self.record(self.confined, "seccomp", "deny", IO_URING_SETUP)
+        self.assertEqual(self.total(result, "after", "allocs"), 200000)
+        self.assert_complete(result)
+
+    def test_the_daemon_runs_on_epoll_where_io_uring_is_forbidden(self):
+        daemon = self.serve(prefix=(self.confined, "prctl", "deny", IO_URING_SETUP))
+        self.output(self.puppet, "row", 5, env=self.preload())
+        self.assertEqual(self.held(self.snapshot()), 50000)
+        waits_in = Path(f"/proc/{daemon.pid}/fd")
+        self.assertNotIn("anon_inode:[io_uring]",
+                         [os.path.basename(os.path.realpath(fd)) for fd in waits_in.iterdir()])
+        self.end(daemon)
+        self.assert_complete(self.profile)
+
+
+class Many(DaemonCase):
+    def test_more_threads_than_rings(self):
+        result = self.record(self.puppet, "threads", 400)
+        self.assertEqual(self.held(result), 400 * 200 * 32)
+        self.assert_complete(result)
+
+    def test_processes_at_once_add_up_and_those_in_a_row_do_not(self):
+        for step, peak in (("crowd", 50 * 10000), ("row", 10000)):
+            result = self.record(self.puppet, step, 50)
+            self.assertEqual((self.held(result), self.total(result, "hold", "peak-bytes")),
+                             (50 * 10000, peak))
+            self.assert_complete(result)
