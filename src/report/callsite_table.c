@@ -116,8 +116,7 @@ static bool has_several_programs(const struct ranking *ranking)
 	return false;
 }
 
-/* Whether the row would not otherwise tell which program it is about. */
-static bool needs_program(const struct group *group)
+bool group_needs_program(const struct group *group)
 {
 	const struct place *place = group->frame.place;
 
@@ -138,7 +137,7 @@ static size_t print_row(struct screen *screen, const struct ranking *ranking, co
 	screen_amount(screen, metric, group->amount, ranking->total.value);
 	size_t indent = screen->column;
 	print_group_title(screen, group, ranking->grouping, strlen(asked));
-	if (name_program && needs_program(group) &&
+	if (name_program && group_needs_program(group) &&
 	    strlen(" in ") + strlen(group->program) + strlen(asked) <= screen_room(screen))
 		screen_put(screen, TONE_FAINT, " in %s", group->program);
 	if (*asked)

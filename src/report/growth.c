@@ -30,6 +30,15 @@ static size_t nearly_reaches(const uint64_t *kept, size_t first, size_t last, ui
 	return passes(kept, first, last, base + gain - gain / FRINGE_DIVISOR - 1);
 }
 
+static uint64_t mean(const uint64_t *values, size_t first, size_t last)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = first; i <= last; i++)
+		sum += values[i];
+	return sum / (last - first + 1);
+}
+
 static enum trend trend_of_gain(const uint64_t *values, const uint64_t *kept,
                                 const struct profile_moment *moments, size_t base, size_t last)
 {
@@ -74,11 +83,12 @@ struct verdict judge_growth(const uint64_t *values, const struct profile_moment 
 	enum trend trend =
 		gain > uncertainty ? trend_of_gain(values, kept, moments, base, last) : TREND_LEVELLED;
 	if (trend == TREND_LEVELLED) {
-		uint64_t level = kept[last - (last - first) / 5];
+		size_t tail = last - (last - first) / 5;
+		uint64_t level = kept[tail];
 
-		if (!level)
+		if (!level || level < mean(values, tail, last) / 2)
 			return (struct verdict){
-				.trend = TREND_NONE, .from = first, .to = last, .last = last
+				.trend = TREND_NONE, .from = first, .turn = last, .last = last
 			};
 		return (struct verdict){ trend, first, nearly_reaches(kept, first, last, 0, level),
 			                 last,  level, 0 };
@@ -86,7 +96,8 @@ struct verdict judge_growth(const uint64_t *values, const struct profile_moment 
 
 	size_t from = passes(kept, base, last, kept[base]) - 1;
 	double seconds = (double)MAX(moments[last].held.time - moments[from].held.time, UINT64_C(1)) / 1e9;
-	return (struct verdict){ trend, from, last, last, gain, (uint64_t)MIN((double)gain / seconds, 1e18) };
+	return (struct verdict){ trend, from, passes(kept, base, last, kept[base] + gain / 2),
+		                 last,  gain, (uint64_t)MIN((double)gain / seconds, 1e18) };
 }
 
 /* One group of callsites in one process. */
@@ -205,10 +216,7 @@ static void judge_trace(struct tracing *tracing, struct growth *growth, struct t
 	grower->trend = verdict.trend;
 	grower->gain += verdict.gain;
 	grower->per_second += verdict.per_second;
-	grower->held += trace->bytes[verdict.last];
-	grower->since =
-		MAX(grower->since,
-	            profile->moments[verdict.trend == TREND_LEVELLED ? verdict.to : verdict.from].held.time);
+	grower->turn_time = MAX(grower->turn_time, profile->moments[verdict.turn].held.time);
 	for (size_t i = 0; i < profile->moment_count; i++) {
 		grower->bytes[i] += trace->bytes[i];
 		grower->most = MAX(grower->most, grower->bytes[i]);

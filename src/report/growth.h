@@ -18,9 +18,10 @@ extern const char *const trend_names[TREND_COUNT];
 
 struct verdict {
 	enum trend trend;
-	size_t from, to; /* the moments between which `gain` was made; if levelled, `to` is when */
-	size_t last;     /* the latest moment that counts */
-	uint64_t gain;   /* never given back; if levelled, all that it keeps */
+	size_t from;   /* `gain` was made from this moment on */
+	size_t turn;   /* when it had half of that; if levelled, nearly all */
+	size_t last;   /* the latest that counts */
+	uint64_t gain; /* never given back; if levelled, all that it keeps */
 	uint64_t per_second;
 };
 
@@ -31,8 +32,8 @@ struct verdict judge_growth(const uint64_t *values, const struct profile_moment 
 /* One group of callsites, over all the processes in which it has the same trend. */
 struct grower {
 	enum trend trend;
-	uint64_t gain, per_second, held;
-	uint64_t since;                       /* when it began to grow, or levelled off */
+	uint64_t gain, per_second;
+	uint64_t turn_time;
 	uint64_t bytes[PROFILE_MOST_MOMENTS]; /* at each of the profile's moments */
 	uint64_t most;                        /* of those */
 	VEC(struct profile_holding) blamed;   /* the sites that gained; never empty */

@@ -88,16 +88,17 @@ static void print_grower(struct screen *screen, const struct selection *selectio
 	CLEANUP(ranking_drop) struct ranking ranking = grower_ranking(selection, grower, view->group_by);
 	const struct group *group = ranking.groups.items;
 
-	screen_put(screen, TONE_STRONG, "%11s", format_bytes(grower->gain).text);
+	screen_put(screen, TONE_STRONG, "%11s",
+	           format_recorded(selection->profile, METRIC_LIVE_BYTES, grower->gain).text);
 	screen_put(screen, TONE_PLAIN, " %11s  ",
 	           grower->trend == TREND_GROWING ? format_bytes(grower->per_second).text
-	                                          : format_duration(grower->since).text);
+	                                          : format_duration(grower->turn_time).text);
 	print_sparks(screen, grower->bytes, selection->profile->moment_count, ROW_SPARKS);
 	screen_put(screen, TONE_PLAIN, "  ");
 
 	size_t indent = screen->column + 2;
 	print_group_title(screen, group, view->group_by, 0);
-	if (names_program && group->program)
+	if (names_program && group_needs_program(group))
 		screen_put(screen, TONE_FAINT, " in %s", group->program);
 	screen_end_line(screen);
 	if (grower->trend != TREND_LEVELLED)
@@ -113,7 +114,7 @@ static void print_trend(struct screen *screen, const struct selection *selection
 		[TREND_GROWING] = { "Growing", "gained steadily, and never given back", "gained",
 		                    "per second" },
 		[TREND_LATE] = { "Late", "gained only near the end; record for longer to tell", "gained",
-		                 "since" },
+		                 "mostly at" },
 		[TREND_LEVELLED] = { "Levelled", "filled once and stayed, as a cache does", "keeps",
 		                     "full at" },
 	};
@@ -133,7 +134,8 @@ static void print_trend(struct screen *screen, const struct selection *selection
 		screen_end_line(screen);
 		return;
 	}
-	screen_put(screen, TONE_STRONG, "%s ", format_bytes(total).text);
+	screen_put(screen, TONE_STRONG, "%s ",
+	           format_recorded(selection->profile, METRIC_LIVE_BYTES, total).text);
 	screen_sentence(screen, TONE_PLAIN, "%s", words[trend].meaning);
 	screen_put(screen, TONE_FAINT, "%11s %11s  %-*s  %s", words[trend].gain, words[trend].detail,
 	           ROW_SPARKS, "over time",

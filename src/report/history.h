@@ -3,7 +3,15 @@
 
 #include <jansson.h>
 
+#include "report/estimate.h"
 #include "report/sections.h"
+
+/* Marked as an estimate if the profile was sampled. */
+static inline struct unit_text format_recorded(const struct profile *profile, enum metric metric,
+                                               uint64_t value)
+{
+	return format_estimate(metric, value, profile->sample_interval != 0);
+}
 
 /* The summary's sparkline. Returns the lines printed: none for a short run, or if stacks are filtered. */
 size_t print_timeline(struct screen *screen, const struct selection *selection, enum metric metric);

@@ -194,8 +194,7 @@ static void write_heading(const struct canvas *canvas)
 	           format_bytes(bytes).text, format_bytes(free_bytes).text,
 	           format_share(free_bytes, bytes).text);
 	write_text(canvas, PLOT_LEFT, MARGIN + 2 * LINE, INK_FAINT,
-	           "Pale space is free. Pages that lie wholly inside a large block are left out.");
-	write_text(canvas, MARGIN, MARGIN + 2 * LINE, INK_FAINT, "byte");
+	           "Offsets run down, and pale space is free. The insides of large blocks are left out.");
 	for (int offset = 0; offset <= PROFILE_PAGE_SIZE; offset += PROFILE_PAGE_SIZE / 4)
 		write_text(canvas, MARGIN, PLOT_TOP + offset * (PLOT_HEIGHT - 7 * DOT) / PROFILE_PAGE_SIZE,
 		           INK_FAINT, "%4d", offset);

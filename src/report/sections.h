@@ -12,6 +12,9 @@ void print_table_heading(struct screen *screen, enum metric metric, const char *
 void print_group_title(struct screen *screen, const struct group *group, enum grouping grouping,
                        size_t reserved);
 
+/* Whether the title would not tell which program the group is in. */
+bool group_needs_program(const struct group *group);
+
 /* Lines under a group's title: its main callers, or by stack all of them. Returns how many of the former. */
 size_t print_group_callers(struct screen *screen, const struct ranking *ranking, const struct group *group,
                            size_t indent);

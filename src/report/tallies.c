@@ -58,7 +58,8 @@ void print_sizes(struct screen *screen, const struct selection *selection)
 	struct histogram histogram = histogram_of(selection);
 
 	screen_label(screen, TONE_LABEL, "Sizes");
-	screen_put(screen, TONE_STRONG, "%s", format_count(histogram.total).text);
+	screen_put(screen, TONE_STRONG, "%s",
+	           format_recorded(selection->profile, METRIC_ALLOCS, histogram.total).text);
 	screen_sentence(screen, TONE_PLAIN, " allocation%s over the whole run", plural_s(histogram.total));
 	screen_end_line(screen);
 	if (!histogram.total)
@@ -159,7 +160,8 @@ void print_threads(struct screen *screen, const struct selection *selection, con
 	size_t shown = MIN(rows.list.count, view->top ? view->top : THREADS_SHOWN);
 
 	screen_label(screen, TONE_LABEL, "Threads");
-	screen_put(screen, TONE_STRONG, "%s", format_bytes(rows.total.alloc_bytes).text);
+	screen_put(screen, TONE_STRONG, "%s",
+	           format_recorded(selection->profile, METRIC_ALLOC_BYTES, rows.total.alloc_bytes).text);
 	screen_sentence(screen, TONE_PLAIN, " allocated over the whole run, by %s thread%s",
 	                format_count(rows.total.threads).text, plural_s(rows.total.threads));
 	screen_end_line(screen);

@@ -97,7 +97,7 @@ START_TEST(figures_are_those_of_the_shape)
 	ck_assert_uint_eq(judge(leak_from_halfway, 0).per_second, 1000);
 	ck_assert_uint_eq(judge(leak_from_halfway, 0).gain, 31000);
 	ck_assert_uint_eq(judge(quick_cache, 0).gain, 5000);
-	ck_assert_uint_eq(judge(quick_cache, 0).to, 5);
+	ck_assert_uint_eq(judge(quick_cache, 0).turn, 5);
 	ck_assert_int_ne(judge(leak, 100000).trend, TREND_GROWING);
 }
 END_TEST
