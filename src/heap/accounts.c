@@ -92,11 +92,8 @@ static void note_peaks(struct heap *heap, struct heap_ledger *ledger, uint64_t e
 	for (int measure = 0; measure < HEAP_MEASURES; measure++) {
 		for (int kind = 0; kind < HEAP_KINDS; kind++) {
 			struct heap_peak *peak = &ledger->peaks[measure][kind];
-			struct heap_high *high = &ledger->highs[measure][kind];
 			uint64_t bytes = heap_ledger_bytes(ledger, measure, kind);
 
-			if (bytes > high->bytes)
-				*high = (struct heap_high){ bytes, ledger->grown_at };
 			if (bytes > peak->bytes) {
 				peak->bytes = bytes;
 				peak->time = ledger->grown_at;
@@ -104,7 +101,7 @@ static void note_peaks(struct heap *heap, struct heap_ledger *ledger, uint64_t e
 				peak->saved.count = 0;
 			}
 			if (kind != HEAP_MAPPED)
-				headroom = MIN(headroom, high->bytes - bytes);
+				headroom = MIN(headroom, peak->bytes - bytes);
 		}
 	}
 	ledger->small_limit = ledger->small_bytes + headroom;
@@ -121,19 +118,38 @@ static void heap_note_peaks(struct heap *heap, struct heap_process *process)
 	note_peaks(heap, &heap->ledger, epoch);
 }
 
+static void note_highs(struct heap_ledger *ledger)
+{
+	ledger_reach(ledger, ledger->small_bytes);
+	for (int measure = 0; measure < HEAP_MEASURES; measure++) {
+		for (int kind = 0; kind < HEAP_KINDS; kind++) {
+			uint64_t bytes =
+				heap_ledger_bytes(ledger, measure, kind) +
+				(kind == HEAP_MAPPED ? 0 : ledger->small_high.bytes - ledger->small_bytes);
+
+			if (bytes > ledger->highs[measure][kind].bytes)
+				ledger->highs[measure][kind] =
+					(struct heap_high){ bytes, ledger->small_high.time };
+		}
+	}
+	ledger->small_high.bytes = ledger->small_bytes;
+}
+
 void heap_restart_highs(struct heap_ledger *ledger)
 {
 	for (int measure = 0; measure < HEAP_MEASURES; measure++)
 		for (int kind = 0; kind < HEAP_KINDS; kind++)
 			ledger->highs[measure][kind] =
 				(struct heap_high){ heap_ledger_bytes(ledger, measure, kind), 0 };
-	ledger->small_limit = ledger->small_bytes;
 }
 
 void heap_settle_peaks(struct heap *heap)
 {
-	VEC_FOREACH(process, &heap->running)
+	VEC_FOREACH(process, &heap->running) {
 		heap_note_peaks(heap, *process);
+		note_highs(&(*process)->ledger);
+	}
+	note_highs(&heap->ledger);
 }
 
 struct heap_holding holding_of(const struct heap *heap, uint32_t id)
@@ -223,6 +239,12 @@ static void change(struct heap *heap, struct heap_process *process, uint32_t id,
 	site->live_blocks += (uint64_t)sign * weight.blocks;
 	site->untouched += (uint64_t)sign * (weight.bytes - touched);
 	for (size_t i = 0; i < COUNT_OF(ledgers); i++) {
+		if (site->class != SITE_SMALL && !heap->is_thinning) {
+			note_highs(ledgers[i]);
+			ledgers[i]->small_high.time = heap->now;
+		} else if (sign < 0 && !heap->is_thinning) {
+			ledger_reach(ledgers[i], ledgers[i]->small_bytes);
+		}
 		if (sign > 0)
 			ledgers[i]->grown_at = heap->now;
 		if (site->class == SITE_SMALL) {
@@ -294,12 +316,15 @@ void account_if_temporary(struct heap *heap, const struct heap_process *process,
 void account_close(struct heap *heap, struct heap_process *process)
 {
 	heap_note_peaks(heap, process);
+	note_highs(&process->ledger);
+	note_highs(&heap->ledger);
 	VEC_FOREACH(id, &process->sites)
 		change_site(heap, process, *id)->changed_at = UINT64_MAX;
 	heap->ledger.small_bytes -= process->ledger.small_bytes;
 	for (int measure = 0; measure < HEAP_MEASURES; measure++)
 		for (int kind = 0; kind < HEAP_BOTH; kind++)
 			heap->ledger.other_bytes[measure][kind] -= process->ledger.other_bytes[measure][kind];
+	heap->ledger.small_high.bytes = heap->ledger.small_bytes;
 	note_peaks(heap, &heap->ledger, heap->epoch + 1);
 }
 

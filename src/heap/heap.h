@@ -74,12 +74,19 @@ struct heap_high {
 /* The totals and peaks of one process, or of all. */
 struct heap_ledger {
 	uint64_t small_bytes;
-	uint64_t small_limit; /* above this, one of the highs is passed */
+	uint64_t small_limit; /* above this, one of the peaks is passed */
 	uint64_t grown_at;
 	uint64_t other_bytes[HEAP_MEASURES][HEAP_BOTH]; /* large blocks, and mappings */
 	struct heap_peak peaks[HEAP_MEASURES][HEAP_KINDS];
 	struct heap_high highs[HEAP_MEASURES][HEAP_KINDS]; /* since heap_restart_highs() */
+	struct heap_high small_high; /* since the rest last changed; not yet in `highs` */
 };
+
+static inline void ledger_reach(struct heap_ledger *ledger, uint64_t small_bytes)
+{
+	if (small_bytes > ledger->small_high.bytes)
+		ledger->small_high = (struct heap_high){ small_bytes, ledger->grown_at };
+}
 
 enum {
 	HEAP_SIZE_CLASSES = 48
@@ -242,7 +249,7 @@ uint64_t heap_ledger_bytes(const struct heap_ledger *ledger, enum heap_measure m
 /* Takes note of peaks that are still rising. Call it before reading any. */
 void heap_settle_peaks(struct heap *heap);
 
-/* Lowers the highs, which must be settled, to the present totals. */
+/* Lowers the highs, which must be settled with the peaks, to the present totals. */
 void heap_restart_highs(struct heap_ledger *ledger);
 
 /* Calls visit for each site that held something at the peak. process is NULL for a peak of the tree. */

@@ -15,6 +15,7 @@ struct small_run {
 	uint64_t region_key;
 	const uint64_t *pages;            /* of that region */
 	int64_t headroom, first_headroom; /* bytes below the nearest limit */
+	int64_t least_headroom;           /* before any free so far, but never negative */
 	uint64_t tally;
 	uint64_t last_address, last_identity;
 };
@@ -37,6 +38,7 @@ static inline struct small_run small_run_begin(const struct heap *heap, struct h
 		.region_key = UINT64_MAX,
 		.headroom = headroom,
 		.first_headroom = headroom,
+		.least_headroom = MAX(headroom, 0),
 		.last_address = thread->last_address,
 		.last_identity = thread->last_identity,
 	};
@@ -47,15 +49,18 @@ static inline uint32_t small_run_end(const struct small_run *run, struct heap *h
                                      struct heap_thread *thread)
 {
 	uint64_t growth = (uint64_t)(run->first_headroom - run->headroom);
+	uint64_t rise = (uint64_t)MAX(run->first_headroom - run->least_headroom, 0);
 
-	run->process->ledger.small_bytes += growth;
-	heap->ledger.small_bytes += growth;
 	if (run->tally) {
 		run->process->ledger.grown_at = heap->ledger.grown_at = heap->now;
 		thread->small_tally += run->tally;
 		thread->last_address = run->last_address;
 		thread->last_identity = run->last_identity;
 	}
+	ledger_reach(&run->process->ledger, run->process->ledger.small_bytes + rise);
+	ledger_reach(&heap->ledger, heap->ledger.small_bytes + rise);
+	run->process->ledger.small_bytes += growth;
+	heap->ledger.small_bytes += growth;
 	return (uint32_t)(run->tally >> HEAP_TALLY_BITS);
 }
 
@@ -102,8 +107,14 @@ static inline bool small_run_free(struct small_run *run, uint64_t address)
 {
 	uint64_t *slot;
 
-	if (unlikely(!small_run_find(run, address, &slot) || run->headroom < 0))
+	if (unlikely(!small_run_find(run, address, &slot)))
 		return false;
+	/* One comparison finds both a new peak and a lower high, which the timeline wants. */
+	if (unlikely(run->headroom < run->least_headroom)) {
+		if (run->headroom < 0)
+			return false;
+		run->least_headroom = run->headroom;
+	}
 
 	/* A free slot leads to site 0, which is of no epoch. */
 	uint64_t entry = *slot;

@@ -1,6 +1,7 @@
 /* Thousands of processes over an hour, one after another, with folding on the way. */
 #include "daemon/capture.h"
 #include "daemon/process_tree.h"
+#include "heap/small_blocks.h"
 #include "suite.h"
 
 enum {
@@ -118,8 +119,65 @@ START_TEST(a_moment_keeps_the_largest_sites_and_sums_the_rest)
 }
 END_TEST
 
+/* Small blocks through runs, where they accept them, and large ones, in two processes. */
+START_TEST(highs_are_the_largest_totals_since_their_restart)
+{
+	struct heap heap;
+	struct heap_thread thread = { 0 };
+	uint64_t state = 1, sizes[2][64] = { 0 }, totals[3] = { 0 }, highs[3] = { 0 };
+
+	heap_init(&heap, 0);
+
+	struct heap_process *processes[] = { heap_start_process(&heap, NULL),
+		                             heap_start_process(&heap, NULL) };
+	struct heap_ledger *ledgers[] = { &processes[0]->ledger, &processes[1]->ledger, &heap.ledger };
+	for (int turn = 1; turn < 4000; turn++) {
+		int who = turn % 2;
+		uint32_t site = heap_small_site(&heap, processes[who], 0);
+		struct small_run run = small_run_begin(&heap, processes[who], &thread);
+
+		for (int i = 0; i < 10; i++) {
+			state = state * 6364136223846793005u + 1442695040888963407u;
+
+			uint64_t address = (state >> 58) << 20, *held = &sizes[who][state >> 58];
+			uint64_t size = *held ? 0 : 1 + (state >> 20) % 68000;
+			if (size >= HEAP_LARGE_BLOCK ||
+			    !(size ? small_run_alloc(&run, site, address, (uint32_t)size)
+			           : small_run_free(&run, address))) {
+				small_run_end(&run, &heap, &thread);
+				if (size)
+					heap_alloc(&heap, processes[who], &thread, 0, address, size, 0);
+				else
+					heap_release(&heap, processes[who], &thread, address);
+				run = small_run_begin(&heap, processes[who], &thread);
+			}
+			totals[who] += size - *held;
+			totals[2] += size - *held;
+			*held = size;
+			highs[who] = MAX(highs[who], totals[who]);
+			highs[2] = MAX(highs[2], totals[2]);
+		}
+		small_run_end(&run, &heap, &thread);
+		if (turn % 3)
+			continue;
+		heap_settle_peaks(&heap);
+		for (int i = 0; i < 3; i++) {
+			ck_assert_uint_eq(ledgers[i]->highs[HEAP_ASKED][HEAP_BOTH].bytes, highs[i]);
+			heap_restart_highs(ledgers[i]);
+			highs[i] = totals[i];
+		}
+	}
+	for (int i = 0; i < 2; i++) {
+		heap_end_process(&heap, processes[i]);
+		heap_free_process(processes[i]);
+	}
+	heap_free(&heap);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, it_stays_bounded_and_keeps_every_peak);
+	tcase_add_test(tests, highs_are_the_largest_totals_since_their_restart);
 	tcase_add_test(tests, a_moment_keeps_the_largest_sites_and_sums_the_rest);
 }
