@@ -137,7 +137,8 @@ class Check(Gate):
             for old, new, expected in ((exact, exact, 0), (exact, sampled, 1), (sampled, exact, 1)):
                 for command in (["diff", old, new], ["check", new, "--baseline", old, "--max", "allocs=+9"]):
                     shown = self.output(DDMEM, *command, "--format", form)
-                    self.assertEqual(shown.count("are estimates"), expected, shown)
+                    self.assertEqual(shown.count("was sampled"), expected, shown)
+                    self.assertEqual("are estimates" in shown, bool(expected))
 
     def test_the_budget_file_of_the_manual_is_valid(self):
         (self.dir / "budgets").write_text(re.search(r"```budgets\n(.*?)```", MANUAL, re.S)[1])

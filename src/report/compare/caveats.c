@@ -86,9 +86,6 @@ void caveats_collect(struct caveats *caveats, const struct selection *selection,
 	struct coverage coverage = coverage_of(selection);
 	AUTO_FREE char *sentence = coverage_sentence(&coverage);
 
-	if (selection->profile->sample_interval)
-		caveats_add(caveats, false, "%s was sampled about every %s, so its figures are estimates",
-		            name, format_bytes(selection->profile->sample_interval).text);
 	collect_ending(caveats, selection->profile, name);
 	collect_processes(caveats, selection, name, coverage.unprofiled);
 	collect_sampling(caveats, selection, name);

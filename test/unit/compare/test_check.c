@@ -92,6 +92,26 @@ START_TEST(a_budget_that_cannot_be_judged_is_an_error)
 }
 END_TEST
 
+static struct profile *leaking_job(void)
+{
+	struct profile *profile = job(100);
+	struct profile_leak leak = { .site = 2, .lost_with = PROFILE_NONE, .blocks = 1, .bytes = 40 };
+
+	for (size_t i = 0; i < profile->process_count; i++)
+		profile->processes[i].leak_scans.done = 1;
+	profile->leaks = arena_memdup(&profile->arena, &leak, sizeof(leak));
+	profile->leak_count = 1;
+	return profile;
+}
+
+START_TEST(lost_bytes_have_budgets_once_they_are_known)
+{
+	expect(NULL, leaking_job(), "lost-bytes=0", "b", "40 B  link work.c:9");
+	expect(NULL, leaking_job(), "lost-bytes=0 process=cc", "k", "0 B is within");
+	expect(job(100), leaking_job(), "lost-bytes=+0", "e", "unavailable in old");
+}
+END_TEST
+
 static struct profile *damaged_job(int damage)
 {
 	struct profile *profile = job(1);
@@ -129,5 +149,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_new_program_counts_from_zero);
 	tcase_add_test(tests, a_budget_that_cannot_be_judged_is_an_error);
 	tcase_add_loop_test(tests, a_gap_on_either_side_does_not_pass, 0, 5);
+	tcase_add_test(tests, lost_bytes_have_budgets_once_they_are_known);
 	tcase_add_test(tests, a_gap_in_another_process_does_not_matter);
 }
