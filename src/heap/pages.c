@@ -6,6 +6,7 @@ enum {
 	MOST_PARTS = LIVE_PAGE_SIZE + 4, /* a block at each byte, and those that come from elsewhere */
 	WIDEST_JOINT = 32,               /* an allocator's header and padding */
 	PREFETCH_PAGES = 2,
+	SLOTS_PER_CACHE_LINE = 8,
 };
 
 struct page_range {
@@ -17,7 +18,7 @@ struct survey {
 	const struct heap_process *process;
 	struct heap_process *const *heirs;
 	size_t heir_count;
-	bool owns_all;
+	bool owns_all, owns_only_written;
 
 	VEC(struct page_range) ranges;
 	VEC(struct extent) large;
@@ -169,28 +170,62 @@ static uint64_t page_word(const struct survey *survey, uint64_t page)
 	return directory ? directory->pages[page % LIVE_DIRECTORY_PAGES] : 0;
 }
 
+static inline void add_entry(struct survey *survey, uint64_t page, uint64_t entry)
+{
+	uint64_t address = page * LIVE_PAGE_SIZE + entry % LIVE_PAGE_SIZE;
+
+	if (unlikely(address > survey->next_large_start))
+		add_large_below(survey, address);
+	add_block(survey, address, live_size(entry),
+	          survey->owns_all ? live_site(entry) : own_site(survey, address, entry));
+}
+
+/* Nearly all of a large heap: own blocks, wholly in a page that is not drawn. Which slots are taken is hard
+ * to predict, so there is no branch. */
+static void add_plain_slots(struct survey *survey, const uint64_t *slots, const uint64_t *end)
+{
+	uint32_t *sites = survey->sites, used = survey->used, count = survey->part_count;
+
+	for (; slots < end; slots++) {
+		sites[count] = live_site(*slots);
+		used += live_size(*slots);
+		count += *slots != 0;
+	}
+	survey->used = used;
+	survey->part_count = count;
+}
+
 static void add_page(struct survey *survey, uint64_t page)
 {
-	uint64_t word = page_word(survey, page), entries[LIVE_PAGE_SIZE + 1];
-	const uint64_t *slots = live_leaf_slots(word);
-	uint32_t count = 0;
+	uint64_t word = page_word(survey, page), ahead = page_word(survey, page + PREFETCH_PAGES);
 
 	if (!word)
 		return;
-	__builtin_prefetch(live_leaf_slots(page_word(survey, page + PREFETCH_PAGES)));
-	/* Which slots are taken is hard to predict, so they are gathered without a branch. */
-	for (uint32_t slot = 0; slot < live_leaf_capacity(word); slot++) {
-		entries[count] = slots[slot];
-		count += slots[slot] != 0;
-	}
-	for (uint32_t i = 0; i < count; i++) {
-		uint64_t entry = entries[i], address = page * LIVE_PAGE_SIZE + entry % LIVE_PAGE_SIZE;
 
-		if (unlikely(address > survey->next_large_start))
-			add_large_below(survey, address);
-		add_block(survey, address, live_size(entry),
-		          survey->owns_all ? live_site(entry) : own_site(survey, address, entry));
+	const uint64_t *slots = live_leaf_slots(word), *end = slots + live_leaf_capacity(word);
+	for (uint32_t slot = 0; slot < live_leaf_capacity(ahead); slot += SLOTS_PER_CACHE_LINE)
+		__builtin_prefetch(live_leaf_slots(ahead) + slot);
+	while (end > slots && !end[-1])
+		end--;
+	if (end == slots)
+		return;
+	add_large_below(survey, page * LIVE_PAGE_SIZE);
+
+	/* Only the last block can reach into another page. */
+	const uint64_t *last = end - 1;
+	bool has_no_large = survey->next_large_start / LIVE_PAGE_SIZE != page;
+	if (survey->page != page) {
+		turn_to_page(survey, page);
+		if (survey->owns_only_written && !(word & LIVE_LEAF_PRIVATE) && has_no_large)
+			slots = last;
 	}
+	if (survey->owns_all && !survey->is_drawn && has_no_large) {
+		add_plain_slots(survey, slots, last);
+		slots = last;
+	}
+	for (; slots < end; slots++)
+		if (*slots)
+			add_entry(survey, page, *slots);
 }
 
 static void include_neighbourhood(struct survey *survey, uint64_t page)
@@ -236,23 +271,21 @@ static int compare_ranges(const void *left, const void *right)
 /* A forked child pays only for the pages that it has written, however much its parent had. */
 static void choose_ranges(struct survey *survey)
 {
-	const struct heap_process *process = survey->process;
-	const struct live_table *table = &process->small;
-	bool owns_only_written = process->is_forked && !process->has_forked && !process->has_inherited;
+	const struct live_table *table = &survey->process->small;
 
 	for (size_t i = 0; i < (size_t)1 << table->region_bits; i++) {
 		const struct live_region *region = &table->regions[i];
 		uint64_t first = (region->key - 1) * LIVE_DIRECTORY_PAGES;
 
-		if (!owns_only_written && region->directory)
+		if (!survey->owns_only_written && region->directory)
 			VEC_PUSH(&survey->ranges,
 			         (struct page_range){ first, first + LIVE_DIRECTORY_PAGES - 1 });
-		for (size_t page = 0; owns_only_written && region->writable && page < LIVE_DIRECTORY_PAGES;
-		     page++)
+		for (size_t page = 0;
+		     survey->owns_only_written && region->writable && page < LIVE_DIRECTORY_PAGES; page++)
 			if (region->writable->pages[page] & LIVE_LEAF_PRIVATE)
 				include_neighbourhood(survey, first + page);
 	}
-	extent_set_each(&process->large, collect_large, survey);
+	extent_set_each(&survey->process->large, collect_large, survey);
 	if (survey->ranges.count)
 		qsort(survey->ranges.items, survey->ranges.count, sizeof(struct page_range), compare_ranges);
 }
@@ -324,6 +357,7 @@ void heap_survey_pages(struct heap *heap, const struct heap_process *process,
 		.heirs = heirs,
 		.heir_count = heir_count,
 		.owns_all = !process->is_forked && !heir_count,
+		.owns_only_written = process->is_forked && !process->has_forked && !process->has_inherited,
 		.picture.process = process,
 		.lots_drawn = UINT64_C(1) << 32,
 		.page = UINT64_MAX,
