@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "leak_scan.h"
 #include "wire.h"
 
 #define CACHE_ALIGNED _Alignas(64)
@@ -28,6 +29,7 @@ enum control_flag {
 	CONTROL_SYNC_ENDING = 4, /* every process waits for the daemon before it ends */
 	CONTROL_PYTHON_OFF = 256,
 	CONTROL_PYTHON_OBJECTS = 512,
+	CONTROL_SCAN_LEAKS = 1024,
 };
 
 /* One for each daemon. Sealed: only the daemon writes it. */
@@ -123,6 +125,7 @@ struct pool_header {
 	_Atomic uint32_t is_dropped; /* by the daemon, which will read no more of it */
 	_Atomic wire_u64 lineage;    /* its place in the tree, which is the same in every run */
 	struct ring_header rings[RING_COUNT];
+	struct leak_mailbox leak_scan;
 };
 
 enum {

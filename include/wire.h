@@ -8,7 +8,7 @@
 #include <assert.h>
 #include <stdint.h>
 
-/* Covers this file, ring.h and handshake.h. */
+/* Covers this file, ring.h, leak_scan.h and handshake.h. */
 #define WIRE_VERSION 1
 
 /* i686 would align a plain uint64_t to four bytes. */
@@ -77,6 +77,7 @@ enum wire_type {
 	WIRE_REAPED,         /* wire_ending, of a child */
 	WIRE_SYNC,           /* wire_sync: the thread waits until the daemon has got this far */
 	WIRE_MARK,           /* the moment's name */
+	WIRE_LEAK_SCAN,      /* leak_request */
 	WIRE_NOTICE,         /* wire_u64: an enum wire_notice */
 	WIRE_JIT,            /* wire_u64: a jitdump's descriptor or -1, then its path; before any JIT frame */
 	WIRE_JIT_TIME,       /* wire_jit_time: when the next WIRE_STACK was seen; a stamp may be much older */
@@ -190,6 +191,7 @@ enum wire_sync_reason {
 	WIRE_SYNC_ENDING, /* look at the process's memory one last time */
 	WIRE_SYNC_SNAPSHOT,
 	WIRE_SYNC_SEED, /* fill in pool_header.lineage */
+	WIRE_SYNC_LEAK_SCAN,
 };
 
 struct wire_sync {

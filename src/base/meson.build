@@ -9,6 +9,7 @@ base = declare_dependency(
     'memory.c',
     'message.c',
     'replacement.c',
+    'text_file.c',
     'text_table.c',
     'units.c',
     include_directories: includes))

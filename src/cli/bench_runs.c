@@ -199,6 +199,9 @@ static int read_profile(const struct runner *runner, enum side side, const char 
 	    selection_new(&selection, profile, &runner->plan->filter, &reading->failure))
 		return -1;
 	caveats_collect(&caveats, selection, name);
+	VEC_FOREACH(gauge, &runner->bench->gauges)
+		if (metric_is_lost(*gauge))
+			caveats_collect_unscanned(&caveats, selection, name);
 	if (caveats_first_gap(&caveats) && !runner->plan->allow_incomplete)
 		return fail(&reading->failure, "%s; --allow-incomplete accepts that",
 		            caveats_first_gap(&caveats));
@@ -208,7 +211,7 @@ static int read_profile(const struct runner *runner, enum side side, const char 
 		if (*gauge >= METRIC_COUNT)
 			continue;
 
-		const char *why_not = metric_unavailable(profile, *gauge);
+		const char *why_not = selection_lacks(selection, *gauge);
 		if (why_not)
 			return fail(&reading->failure, "%s is unavailable in %s: %s", gauge_name(*gauge),
 			            name, why_not);

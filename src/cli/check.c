@@ -12,6 +12,7 @@ enum {
 	FLAG_BUDGETS,
 	FLAG_BASELINE,
 	FLAG_ALLOW_INCOMPLETE,
+	FLAG_SUPPRESSIONS,
 	FLAG_TOP,
 	FLAG_OUTPUT,
 	FLAG_FORMAT,
@@ -33,6 +34,7 @@ static const struct option_spec options[] = {
 	[FLAG_BASELINE] = { "baseline", 0, "OLD", "The profile that +5% and +1M refer to" },
 	[FLAG_ALLOW_INCOMPLETE] = { "allow-incomplete", 0, NULL,
 	                            "Only warn of a partial or incomplete profile" },
+	[FLAG_SUPPRESSIONS] = SUPPRESSIONS_OPTION,
 	[FLAG_TOP] = { "top", 0, "N", "Blame up to N lines (default 5)" },
 	[FLAG_OUTPUT] = { "output", 'o', "FILE",
 	                  "Also write there, in the format that its suffix\nnames; may be repeated" },
@@ -63,6 +65,7 @@ struct budget_source {
 };
 
 struct request {
+	struct suppressions suppressions;
 	struct filter_flags flags;
 	const char *function;
 	bool each_program;
@@ -75,6 +78,7 @@ struct request {
 
 static void request_drop(struct request *request)
 {
+	suppressions_drop(&request->suppressions);
 	check_drop(&request->check);
 	profile_free(request->profiles[OLD]);
 	profile_free(request->profiles[NEW]);
@@ -110,6 +114,8 @@ static bool apply_option(struct request *request, int id, const char *value)
 	case FLAG_ALLOW_INCOMPLETE:
 		request->check.allow_incomplete = true;
 		return true;
+	case FLAG_SUPPRESSIONS:
+		return suppressions_read_flag(&request->suppressions, value);
 	case FLAG_TOP:
 		return read_count_flag("--top", value, 1, SIZE_MAX, &request->check.top);
 	case FLAG_OUTPUT:
@@ -180,6 +186,8 @@ static int run_request(struct request *request, struct failure *failure)
 	for (enum side side = OLD; side < SIDE_COUNT; side++) {
 		if (check->paths[side] && profile_load(&request->profiles[side], check->paths[side], failure))
 			return -1;
+		if (check->paths[side])
+			suppressions_apply(&request->suppressions, request->profiles[side]);
 		if (check->paths[side])
 			python_fold_interpreter(request->profiles[side]);
 		check->profiles[side] = request->profiles[side];

@@ -8,6 +8,7 @@
 enum {
 	FLAG_METRIC = FILTER_FLAG_COUNT,
 	FLAG_GROUP_BY,
+	FLAG_SUPPRESSIONS,
 	FLAG_TOP,
 	FLAG_OUTPUT,
 	FLAG_FORMAT,
@@ -19,6 +20,7 @@ static const struct option_spec options[] = {
 	                  "Any of `ddmem report`; peak-bytes by default, and\n"
 	                  "live-bytes for two snapshots of one run" },
 	[FLAG_GROUP_BY] = { "group-by", 0, "WHAT", "line (the default) or stack" },
+	[FLAG_SUPPRESSIONS] = SUPPRESSIONS_OPTION,
 	[FLAG_TOP] = { "top", 0, "N", "Show the N largest changes" },
 	[FLAG_OUTPUT] = { "output", 'o', "FILE",
 	                  "Write there, in the format that its suffix names;\nmay be repeated" },
@@ -38,6 +40,7 @@ static const struct command_syntax syntax = {
 };
 
 struct request {
+	struct suppressions suppressions;
 	struct filter_flags flags;
 	struct outputs outputs;
 	struct diff diff;
@@ -48,6 +51,7 @@ struct request {
 
 static void request_drop(struct request *request)
 {
+	suppressions_drop(&request->suppressions);
 	diff_drop(&request->diff);
 	for (enum side side = OLD; side < SIDE_COUNT; side++) {
 		selection_drop(&request->selections[side]);
@@ -74,6 +78,8 @@ static bool apply_option(struct request *request, int id, const char *value)
 		chosen = option_choose("--group-by", value, (const char *[]){ "line", "stack" }, 2);
 		request->diff.by_stack = chosen == 1;
 		break;
+	case FLAG_SUPPRESSIONS:
+		return suppressions_read_flag(&request->suppressions, value);
 	case FLAG_TOP:
 		return read_count_flag("--top", value, 1, SIZE_MAX, &request->diff.top);
 	case FLAG_OUTPUT:
@@ -118,14 +124,16 @@ static int run_request(struct request *request, struct failure *failure)
 		                       ? METRIC_LIVE_BYTES
 		                       : METRIC_PEAK_BYTES;
 	for (enum side side = OLD; side < SIDE_COUNT; side++) {
-		const char *why_not = metric_unavailable(profiles[side], diff->metric);
 		struct failure cause;
 
+		suppressions_apply(&request->suppressions, profiles[side]);
+		if (selection_new(&request->selections[side], profiles[side], &request->flags.filter, &cause))
+			return fail(failure, "%s: %s", diff->paths[side], cause.text);
+
+		const char *why_not = selection_lacks(request->selections[side], diff->metric);
 		if (why_not)
 			return fail(failure, "%s is unavailable in %s: %s", metrics[diff->metric].name,
 			            diff->paths[side], why_not);
-		if (selection_new(&request->selections[side], profiles[side], &request->flags.filter, &cause))
-			return fail(failure, "%s: %s", diff->paths[side], cause.text);
 		diff->selections[side] = request->selections[side];
 	}
 	diff_compute(diff);

@@ -35,3 +35,13 @@ void filter_flags_drop(struct filter_flags *flags)
 {
 	arena_free(&flags->patterns);
 }
+
+bool suppressions_read_flag(struct suppressions *suppressions, const char *path)
+{
+	struct failure failure;
+	bool is_read = suppressions_read(suppressions, path, &failure) == 0;
+
+	if (!is_read)
+		complain("%s", failure.text);
+	return is_read;
+}

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "report/selection.h"
+#include "report/suppressions.h"
 
 enum {
 	FILTER_KIND,
@@ -30,3 +31,11 @@ struct filter_flags {
 /* Borrows the value. False after a complaint. */
 bool filter_flags_apply(struct filter_flags *flags, int id, const char *value);
 void filter_flags_drop(struct filter_flags *flags);
+
+#define SUPPRESSIONS_OPTION                                                                                  \
+	{                                                                                                    \
+		"suppressions", 0, "FILE", "Leave out the leaks that its leak:PATTERN lines name"            \
+	}
+
+/* False after a complaint. */
+bool suppressions_read_flag(struct suppressions *suppressions, const char *path);

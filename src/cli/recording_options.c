@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/parse.h"
+#include "cli/filter_flags.h"
 #include "profile/profile.h"
 #include "report/safe_text.h"
 #include "ring.h"
@@ -36,6 +37,16 @@ static bool set_sample(struct recording_options *options, const char *text)
 static bool set_seed(struct recording_options *options, const char *text)
 {
 	return options->daemon.is_seeded = parse_count(text, &options->daemon.seed);
+}
+
+static bool set_leaks(struct recording_options *options, const char *text)
+{
+	return parse_switch(text ? text : "yes", &options->daemon.scans_leaks);
+}
+
+static bool add_suppressions(struct recording_options *options, const char *text)
+{
+	return suppressions_read_flag(&options->daemon.suppressions, text);
 }
 
 static bool at_least(bool (*parse)(const char *, uint64_t *), const char *text, uint64_t least,
@@ -171,6 +182,13 @@ static const struct setting {
 	                  set_seed,
 	                  "a whole number",
 	                  "random" },
+	[RECORD_LEAKS] = { { "leaks", 0, NULL, "At exit, tell lost blocks from reachable ones" },
+	                   "DD_MEMPROF_LEAKS",
+	                   set_leaks,
+	                   SWITCH_EXAMPLES,
+	                   "no" },
+	[RECORD_SUPPRESSIONS] = { SUPPRESSIONS_OPTION, "DD_MEMPROF_SUPPRESSIONS", add_suppressions,
+	                          "a file of leak:PATTERN lines", "none" },
 	[RECORD_MAX_MEMORY] = { { "max-memory", 0, "SIZE",
 	                          "The daemon's budget; near it, it goes over to sampling\n(default: a quarter of the machine's or the cgroup's memory)" },
 	                        "DD_MEMPROF_MAX_MEMORY",
@@ -334,6 +352,7 @@ void recording_options_read_leniently(struct recording_options *options)
 void recording_options_drop(struct recording_options *options)
 {
 	VEC_FREE(&options->allowed_users);
+	suppressions_drop(&options->daemon.suppressions);
 	VEC_FREE(&options->labels);
 }
 

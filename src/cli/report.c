@@ -9,9 +9,11 @@
 #include "base/replacement.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/filter_flags.h"
 #include "cli/options.h"
 #include "report/coverage.h"
 #include "report/estimate.h"
+#include "report/leaks.h"
 #include "report/safe_text.h"
 
 #define PROFILE_SUFFIX ".ddmem"
@@ -51,6 +53,7 @@ enum {
 	FLAG_GROWING,
 	FLAG_SIZES,
 	FLAG_THREADS,
+	FLAG_SUPPRESSIONS,
 	FLAG_TOP,
 	FLAG_NATIVE,
 	FLAG_NO_SOURCE,
@@ -64,8 +67,8 @@ static const struct option_spec options[] = {
 	[FLAG_METRIC] = { "metric", 0, "METRIC",
 	                  "touched-bytes (the default for text and html),\n"
 	                  "peak-bytes (for others), peak-blocks, live-bytes,\n"
-	                  "live-blocks, allocs, alloc-bytes, temporary\n"
-	                  "or pinned-bytes" },
+	                  "live-blocks, allocs, alloc-bytes, temporary,\n"
+	                  "lost-bytes, lost-blocks or pinned-bytes" },
 	[FLAG_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" },
 	[FLAG_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" },
 	[FLAG_RUNNING] = { "running", 0, NULL, "Only the processes that were still running" },
@@ -78,6 +81,7 @@ static const struct option_spec options[] = {
 	[FLAG_GROWING] = { "growing", 0, NULL, "The callsites that keep growing" },
 	[FLAG_SIZES] = { "sizes", 0, NULL, "A histogram of the sizes of allocations" },
 	[FLAG_THREADS] = { "threads", 0, NULL, "Allocations by the name of their thread" },
+	[FLAG_SUPPRESSIONS] = SUPPRESSIONS_OPTION,
 	[FLAG_TOP] = { "top", 0, "N", "Show the N largest" },
 	[FLAG_NATIVE] = { "native", 0, NULL, "Also show the native frames of Python's interpreter" },
 	[FLAG_NO_SOURCE] = { "no-source", 0, NULL, "Leave lines of source code out of the HTML page" },
@@ -97,6 +101,7 @@ static const struct command_syntax syntax = {
 };
 
 struct request {
+	struct suppressions suppressions;
 	const char *output;
 	const struct format *format;
 	struct filter filter;
@@ -112,6 +117,7 @@ struct request {
 
 static void request_drop(struct request *request)
 {
+	suppressions_drop(&request->suppressions);
 	free(request->focus);
 	free(request->ignore);
 	free(request->alloc_fn);
@@ -237,6 +243,8 @@ static bool apply_option(struct request *request, int id, const char *value)
 	case FLAG_SIZES:
 	case FLAG_THREADS:
 		return set_subject(&request->view, SUBJECT_GROWING + id - FLAG_GROWING);
+	case FLAG_SUPPRESSIONS:
+		return suppressions_read_flag(&request->suppressions, value);
 	case FLAG_TOP:
 		return set_top(&request->view, value);
 	default:
@@ -385,11 +393,16 @@ static int write_report(struct request *request, const struct selection *selecti
 	return replacement_commit(&file, failure);
 }
 
-static void print_warnings(const struct selection *selection)
+static void print_warnings(const struct selection *selection, enum metric metric)
 {
+	struct leak_totals leaks = leak_totals_of(selection);
 	struct coverage coverage = coverage_of(selection);
 	AUTO_FREE char *sentence = coverage_sentence(&coverage);
 
+	if (metric_is_lost(metric) && leaks.first_failed) {
+		AUTO_FREE char *unscanned = leak_failures_sentence(&leaks);
+		complain("incomplete: %s", unscanned);
+	}
 	if (selection_sums_peaks(selection))
 		complain("merged %zu profiles; " MERGED_PEAKS_WARNING, selection->profile->part_count);
 	if (selection->profile->sample_interval) {
@@ -417,6 +430,7 @@ static const struct profile *load_profiles(struct request *request, struct failu
 	for (size_t i = 0; i < request->path_count; i++) {
 		if (profile_load(&part, request->paths[i], failure))
 			return NULL;
+		suppressions_apply(&request->suppressions, part);
 		if (!request->shows_interpreter)
 			python_fold_interpreter(part);
 		VEC_PUSH(&request->parts, part);
@@ -449,18 +463,17 @@ static int run_request(struct request *request, struct failure *failure)
 	const struct profile *profile =
 		settle_format(request, failure) ? NULL : load_profiles(request, failure);
 
-	if (!profile)
+	if (!profile || selection_new(&selection, profile, &request->filter, failure))
 		return -1;
 
-	const char *why_not = metric_unavailable(profile, request->view.metric);
+	const char *why_not = selection_lacks(selection, request->view.metric);
 	if (why_not)
 		return fail(failure, "%s is unavailable in %s: %s", metrics[request->view.metric].name,
 		            request->view.path ? request->view.path : "the merged profiles", why_not);
-	if (selection_new(&selection, profile, &request->filter, failure) ||
-	    check_recorded(request, selection, failure) || write_report(request, selection, failure))
+	if (check_recorded(request, selection, failure) || write_report(request, selection, failure))
 		return -1;
 	if (!request->format->states_coverage)
-		print_warnings(selection);
+		print_warnings(selection, request->view.metric);
 	return 0;
 }
 

@@ -14,6 +14,7 @@ static_assert(sizeof(struct stack_node) == sizeof(struct profile_node) &&
 
 struct capture {
 	const struct heap *heap;
+	bool has_leak_scans;
 	struct profile *profile;
 	uint32_t *site_numbers; /* the profile's, by the heap's */
 	VEC(struct profile_holding) holdings;
@@ -118,6 +119,8 @@ static void copy_image(struct capture *capture, const struct image *image)
 	}
 	resident_history_copy(profile, image->resident, (uint32_t)profile->process_count);
 	profile->process_count++;
+	if (capture->has_leak_scans)
+		leak_findings_capture(profile, image);
 }
 
 static void copy_remarks(struct profile *profile, const struct recording *recording)
@@ -147,11 +150,21 @@ static void start_residents(struct profile *profile, const struct recording *rec
 	resident_history_copy(profile, &recording->resident.tree, PROFILE_NONE);
 }
 
+static void reserve_leaks(struct profile *profile, const struct recording *recording)
+{
+	size_t count = 0;
+
+	VEC_FOREACH(image, &recording->images)
+		count += (*image)->leaks.lost.count;
+	profile->leaks = arena_alloc(&profile->arena, count, sizeof(*profile->leaks));
+}
+
 struct profile *capture_profile(struct recording *recording, enum profile_state state)
 {
 	struct profile *profile = profile_new();
 	AUTO_FREE uint32_t *site_numbers = xcalloc(recording->heap.sites.count, sizeof(*site_numbers));
 	struct capture capture = { .heap = &recording->heap,
+		                   .has_leak_scans = recording->control->flags & CONTROL_SCAN_LEAKS,
 		                   .profile = profile,
 		                   .site_numbers = site_numbers };
 
@@ -168,6 +181,7 @@ struct profile *capture_profile(struct recording *recording, enum profile_state 
 		                              profile->node_count * sizeof(*profile->nodes));
 	copy_remarks(profile, recording);
 
+	reserve_leaks(profile, recording);
 	heap_settle_peaks(&recording->heap);
 	profile->processes =
 		arena_alloc(&profile->arena, recording->images.count, sizeof(*profile->processes));

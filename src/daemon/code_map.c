@@ -262,3 +262,19 @@ uint32_t code_map_look_up(struct code_map *map, const struct address_space *spac
 	              (struct profile_location){
 			      .kind = LOCATION_JIT, .module = PROFILE_NONE, .address = address });
 }
+
+bool *code_map_mark_module(const struct code_map *map, const struct address_space *space, uint64_t address)
+{
+	bool *marks = xcalloc((size_t)map->location_count + 1, sizeof(*marks));
+	size_t at = search(space, address);
+
+	if (at == space->modules.count || space->modules.items[at].start > address)
+		return marks;
+	for (size_t i = 0; i < map->locations.capacity; i++) {
+		struct index_map_slot slot = map->locations.slots[i];
+
+		if (slot.value && slot.key >> OFFSET_BITS == space->modules.items[at].module)
+			marks[slot.value - 1] = true;
+	}
+	return marks;
+}

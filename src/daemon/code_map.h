@@ -68,6 +68,9 @@ void code_map_define_python(struct code_map *map, const struct address_space *sp
 
 uint32_t code_map_look_up(struct code_map *map, const struct address_space *space, uint64_t frame);
 
+/* For each location, whether it lies in the module that is loaded at the address. To be freed. */
+bool *code_map_mark_module(const struct code_map *map, const struct address_space *space, uint64_t address);
+
 static inline uint32_t code_map_locate(struct code_map *map, const struct address_space *space,
                                        uint64_t frame)
 {

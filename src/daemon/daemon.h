@@ -11,6 +11,7 @@
 
 #include "base/message.h"
 #include "handshake.h"
+#include "report/suppressions.h"
 
 struct daemon_config {
 	int listener;
@@ -30,6 +31,8 @@ struct daemon_config {
 	const int *last_profile; /* a file that gets a copy of the final profile; or NULL */
 	bool follows_execs;
 	uint32_t python_flags; /* of the control page */
+	bool scans_leaks;
+	struct suppressions suppressions;
 	uint64_t sample_interval;
 	bool is_seeded;
 	uint64_t seed;

@@ -37,6 +37,7 @@ struct long_record {
 		struct wire_sync sync;
 		struct wire_python_frame python_frame;
 		struct wire_python python;
+		struct leak_request leak_request;
 	};
 };
 

@@ -1,6 +1,7 @@
 /* What each long record does. */
 #include "base/parse.h"
 #include "daemon/decode.h"
+#include "daemon/leaks/scan.h"
 #include "daemon/process_tree.h"
 #include "daemon/python_code.h"
 
@@ -257,6 +258,14 @@ static bool on_sync(const struct event *event)
 	return true;
 }
 
+static bool on_leak_scan(const struct event *event)
+{
+	if (event->record->leak_request.stopped_count > LEAK_MOST_THREADS)
+		return false;
+	leak_scan_answer(event->recording, event->client->image, &event->record->leak_request);
+	return true;
+}
+
 static bool on_mark(const struct event *event)
 {
 	recording_mark(event->recording, event->client->pid, text_after(event->record, 0));
@@ -311,6 +320,7 @@ static const struct {
 	[WIRE_REAPED] = { on_ending, sizeof(struct wire_ending), false },
 	[WIRE_SYNC] = { on_sync, sizeof(struct wire_sync), false },
 	[WIRE_MARK] = { on_mark, 0, true },
+	[WIRE_LEAK_SCAN] = { on_leak_scan, sizeof(struct leak_request), false },
 	[WIRE_NOTICE] = { on_notice, sizeof(wire_u64), false },
 	[WIRE_PYTHON_FRAME] = { on_python, sizeof(struct wire_python_frame), true },
 	[WIRE_PYTHON_UNSUPPORTED] = { on_python, sizeof(struct wire_python), false },

@@ -66,6 +66,8 @@ static struct image *fold(struct recording *recording, struct aggregates *aggreg
 		aggregate->has_connected |= image->has_connected;
 		aggregate->end_time = MAX(aggregate->end_time, image->end_time);
 		add_coverage(&aggregate->coverage, &image->coverage);
+		if (recording->control->flags & CONTROL_SCAN_LEAKS)
+			leak_findings_fold(&aggregate->leaks, image);
 		timeline_fold(&recording->timeline, image, aggregate);
 		VEC_FOREACH(group, &image->thread_groups.list)
 			thread_groups_add(&aggregate->thread_groups, group);
@@ -73,6 +75,7 @@ static struct image *fold(struct recording *recording, struct aggregates *aggreg
 			heap_fold(&recording->heap, image->memory, aggregate->memory);
 	}
 	VEC_FREE(&image->thread_groups.list);
+	leak_findings_free(&image->leaks);
 	free(image->arguments.text);
 	free(image->resident);
 	free(image);

@@ -3,6 +3,7 @@
 
 #include "daemon/client.h"
 #include "daemon/code_map.h"
+#include "daemon/leaks/findings.h"
 #include "daemon/residency.h"
 #include "daemon/resident_watch.h"
 #include "daemon/timeline.h"
@@ -42,6 +43,7 @@ struct image {
 	uint32_t children;
 	uint64_t folded;
 	const char *folded_problem;
+	struct leak_findings leaks;
 
 	uint64_t start_stamp, start_time, end_time;
 	enum process_end end; /* known before the end, if it called exit() */

@@ -82,10 +82,10 @@ int find_mapping(int pid, bool (*matches)(void *context, const struct process_ma
 		struct process_mapping mapping = { .start = strtoull(line, &at, 16) };
 
 		mapping.end = strtoull(at + 1, &at, 16);
-		for (int skipped = 0; skipped < 3; skipped++) { /* permissions, offset, device */
-			at += strspn(at, " ");
-			at += strcspn(at, " \n");
-		}
+		mapping.permissions = at += strspn(at, " ");
+		mapping.offset = strtoull(at + strcspn(at, " "), &at, 16);
+		at += strspn(at, " ");
+		at += strcspn(at, " \n"); /* the device */
 		mapping.inode = strtoull(at, &at, 10);
 		at[strcspn(at, "\n")] = '\0';
 		mapping.path = at + strspn(at, " ");

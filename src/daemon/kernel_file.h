@@ -24,6 +24,8 @@ uint64_t resident_bytes_of(int pid);
 struct process_mapping {
 	uint64_t start, end;
 	uint64_t inode;
+	uint64_t offset;
+	const char *permissions; /* four letters, such as "rw-p" */
 	const char *path;
 };
 

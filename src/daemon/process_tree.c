@@ -329,6 +329,7 @@ void tree_free(struct recording *recording)
 		if ((*image)->memory)
 			heap_free_process((*image)->memory);
 		VEC_FREE(&(*image)->thread_groups.list);
+		leak_findings_free(&(*image)->leaks);
 		free((*image)->arguments.text);
 		free((*image)->resident);
 		free(*image);

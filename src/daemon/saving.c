@@ -101,6 +101,7 @@ void saving_submit(struct saving *saving, enum profile_state state, bool to_outp
 		resident_watch_sweep(saving->recording);
 	job.profile = capture_profile(saving->recording, state);
 	describe_job(saving, job.profile);
+	job.suppressions = &saving->config->suppressions;
 	if (to_output && knows_output(saving))
 		job.path = xstrdup(saving->output);
 	scribe_submit(saving->scribe, job);

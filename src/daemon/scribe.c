@@ -71,6 +71,7 @@ static void do_next_job(struct scribe *scribe)
 	VEC_REMOVE(&scribe->jobs, 0);
 	pthread_mutex_unlock(&scribe->lock);
 	naming_complete(&scribe->naming, job.profile);
+	suppressions_apply(job.suppressions, job.profile);
 
 	bool has_failed = carry_out(&job, &failure) != 0, has_path = job.path;
 	profile_free(job.profile);

@@ -5,6 +5,7 @@
 
 #include "daemon/code_map.h"
 #include "report/summary.h"
+#include "report/suppressions.h"
 
 /* Someone who waits on a control connection. The scribe closes both descriptors. */
 struct recipient {
@@ -18,8 +19,9 @@ struct recipient {
 /* The scribe takes over all that is in it. */
 struct scribe_job {
 	struct profile *profile;
-	char *path;    /* where to save it; or NULL */
-	char *retired; /* an old snapshot, to delete if that worked; or NULL */
+	const struct suppressions *suppressions; /* borrowed */
+	char *path;                              /* where to save it; or NULL */
+	char *retired;                           /* an old snapshot, to delete if that worked; or NULL */
 	VEC(struct recipient) recipients;
 };
 

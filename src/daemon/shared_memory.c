@@ -57,6 +57,7 @@ int shared_pages_open(struct shared_pages *pages, const struct daemon_config *co
 	control->flags =
 		(config->follows_execs ? CONTROL_FOLLOW_EXECS : 0) | (config->is_seeded ? CONTROL_SEEDED : 0);
 	control->flags |= config->python_flags;
+	control->flags |= config->scans_leaks ? CONTROL_SCAN_LEAKS : 0;
 	control->sample_interval = config->sample_interval;
 	control->seed = config->seed;
 	control->heartbeat_ms = (uint32_t)(monotonic_ns() / MILLISECOND);

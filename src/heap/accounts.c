@@ -34,7 +34,7 @@ static uint64_t interval_number(struct heap *heap, uint32_t interval)
 static uint32_t find_site(struct heap *heap, struct heap_process *process, struct heap_site like)
 {
 	uint64_t key = like.node | (uint64_t)like.class << 32 | (uint64_t)like.size_class << 34 |
-	               interval_number(heap, like.interval) << 41;
+	               interval_number(heap, like.interval) << 41 | (uint64_t)like.is_bequeathed << 63;
 	uint32_t id = index_map_get(&process->site_index, key);
 
 	if (!id) {
@@ -56,7 +56,8 @@ uint32_t site_for(struct heap *heap, struct heap_process *process, uint32_t node
 	return find_site(heap, process, like);
 }
 
-uint32_t site_like(struct heap *heap, struct heap_process *process, uint32_t other)
+static uint32_t similar_site(struct heap *heap, struct heap_process *process, uint32_t other,
+                             bool is_bequeathed)
 {
 	const struct heap_site *site = &heap->sites.items[other];
 
@@ -64,7 +65,18 @@ uint32_t site_like(struct heap *heap, struct heap_process *process, uint32_t oth
 	                 (struct heap_site){ .node = site->node,
 	                                     .class = site->class,
 	                                     .interval = site->interval,
-	                                     .size_class = site->size_class });
+	                                     .size_class = site->size_class,
+	                                     .is_bequeathed = is_bequeathed });
+}
+
+uint32_t site_like(struct heap *heap, struct heap_process *process, uint32_t other)
+{
+	return similar_site(heap, process, other, false);
+}
+
+uint32_t site_for_bequest(struct heap *heap, struct heap_process *heir, uint32_t other)
+{
+	return similar_site(heap, heir, other, true);
 }
 
 uint32_t heap_small_site(struct heap *heap, struct heap_process *process, uint32_t node)

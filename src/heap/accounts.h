@@ -10,6 +10,9 @@ uint32_t site_for(struct heap *heap, struct heap_process *process, uint32_t node
 /* The process's site for the same stack and sort of block as another site. */
 uint32_t site_like(struct heap *heap, struct heap_process *process, uint32_t other);
 
+/* The same, but apart from the blocks that the heir allocated itself. */
+uint32_t site_for_bequest(struct heap *heap, struct heap_process *heir, uint32_t other);
+
 /* What the site holds now. */
 struct heap_holding holding_of(const struct heap *heap, uint32_t site);
 

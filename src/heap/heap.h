@@ -53,6 +53,7 @@ struct heap_site {
 	uint32_t node;
 	uint8_t class;
 	uint8_t size_class;
+	bool is_bequeathed; /* its blocks were allocated by a relative that has ended */
 };
 
 struct heap_holding {

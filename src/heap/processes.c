@@ -111,7 +111,7 @@ static bool is_owned_by(const struct heap *heap, uint32_t site, const struct hea
 static uint32_t hand_over(struct bequest *bequest, struct heap_process *heir, uint32_t site, uint64_t size,
                           uint64_t touched)
 {
-	uint32_t heirs_site = site_like(bequest->heap, heir, site);
+	uint32_t heirs_site = site_for_bequest(bequest->heap, heir, site);
 	uint64_t grown_at = bequest->heap->ledger.grown_at;
 
 	account_remove(bequest->heap, bequest->from, site, size, touched);

@@ -7,6 +7,7 @@
 #include "lib/allocator.h"
 #include "lib/child_environment.h"
 #include "lib/hooks_exec.h"
+#include "lib/leaks.h"
 #include "lib/next.h"
 #include "lib/record.h"
 #include "lib/stack_window.h"
@@ -97,7 +98,7 @@ EXPORTED int dlclose(void *handle)
 	return result;
 }
 
-static void report_exit(int code)
+static void report_exit(int code, enum exit_path path)
 {
 	struct wire_ending ending = { .status = W_EXITCODE(code & 0xff, 0) };
 
@@ -108,6 +109,8 @@ static void report_exit(int code)
 	if (!writer)
 		return;
 	touched_measure_rest(writer);
+	if (session.control->flags & CONTROL_SCAN_LEAKS)
+		leaks_await_scan(writer, path);
 	writer_send(writer, WIRE_EXIT, &ending, sizeof(ending));
 	writer_release(writer);
 }
@@ -115,19 +118,19 @@ static void report_exit(int code)
 static void at_exit(int code, void *unused)
 {
 	(void)unused;
-	report_exit(code);
+	report_exit(code, THROUGH_EXIT_HANDLERS);
 }
 
 EXPORTED void _exit(int code)
 {
-	report_exit(code);
+	report_exit(code, THROUGH_OUR_HOOK);
 	NEXT(_exit)(code);
 	__builtin_unreachable();
 }
 
 EXPORTED void _Exit(int code)
 {
-	report_exit(code);
+	report_exit(code, THROUGH_OUR_HOOK);
 	NEXT(_Exit)(code);
 	__builtin_unreachable();
 }

@@ -36,6 +36,7 @@ library_sources = files(
 
 if host_machine.cpu_family() == 'x86_64'
   library_sources += files('cfi.c', 'cfi_step.c', 'frame_rules.c', 'jit_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
+  library_sources += files('leaks.c', 'thread_stopper.c')
 endif
 
 if not cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>')

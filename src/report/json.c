@@ -4,6 +4,7 @@
 #include "report/coverage.h"
 #include "report/estimate.h"
 #include "report/history.h"
+#include "report/leaks.h"
 #include "report/report.h"
 #include "report/resident.h"
 #include "report/safe_text.h"
@@ -100,8 +101,7 @@ static json_t *totals_value(struct json_report *report, const struct totals *tot
 		report->totals_object = json_object();
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 			set(report->totals_object, metrics[metric].name,
-			    metric_unavailable(report->selection->profile, metric) ? json_null()
-			                                                           : json_integer(0));
+			    selection_lacks(report->selection, metric) ? json_null() : json_integer(0));
 	}
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		json_t *value = json_object_get(report->totals_object, metrics[metric].name);
@@ -203,6 +203,58 @@ static json_t *recording_value(const struct selection *selection)
 	return object;
 }
 
+static json_t *scans_value(struct profile_leak_scans scans)
+{
+	json_t *object = json_object();
+
+	set(object, "scanned", count_value(scans.done));
+	set(object, "ended-by-exec", count_value(scans.left_by_exec));
+	set(object, "not-scanned", count_value(scans.failed));
+	set(object, "problem", scans.failed ? text_value(scans.problem) : json_null());
+	return object;
+}
+
+static json_t *leaks_value(const struct selection *selection)
+{
+	struct leak_totals totals = leak_totals_of(selection);
+
+	if (!leak_scans_were_asked(totals.scans))
+		return json_null();
+
+	bool is_known = !selection_lacks(selection, METRIC_LOST_BYTES);
+	json_t *object = scans_value(totals.scans);
+	const struct {
+		const char *name;
+		uint64_t value;
+	} figures[] = {
+		{ "direct-bytes", totals.direct.bytes },
+		{ "direct-blocks", totals.direct.blocks },
+		{ "indirect-bytes", totals.indirect.bytes },
+		{ "indirect-blocks", totals.indirect.blocks },
+		{ "suppressed-bytes", totals.suppressed.bytes },
+		{ "suppressed-blocks", totals.suppressed.blocks },
+	};
+	for (size_t i = 0; i < COUNT_OF(figures); i++)
+		set(object, figures[i].name, is_known ? count_value(figures[i].value) : json_null());
+	return object;
+}
+
+/* A process that was not scanned has no lost figures, and must not show 0. */
+static json_t *process_totals_value(struct json_report *report, const struct profile_process *process,
+                                    const struct totals *totals)
+{
+	json_t *shared = totals_value(report, totals);
+
+	if (process->leak_scans.done)
+		return shared;
+
+	json_t *object = json_copy(shared);
+	json_decref(shared);
+	set(object, metrics[METRIC_LOST_BYTES].name, json_null());
+	set(object, metrics[METRIC_LOST_BLOCKS].name, json_null());
+	return object;
+}
+
 static json_t *process_value(struct json_report *report, size_t index)
 {
 	const struct profile *profile = report->selection->profile;
@@ -236,7 +288,9 @@ static json_t *process_value(struct json_report *report, size_t index)
 	set_ending(object, process->end, process->status);
 	set(object, "coverage",
 	    coverage_value(counts, missed, !missed && !counts->missed_frees && !process_has_gap(process)));
-	set(object, "totals", totals_value(report, &totals));
+	set(object, "totals", process_totals_value(report, process, &totals));
+	set(object, "leaks",
+	    leak_scans_were_asked(process->leak_scans) ? scans_value(process->leak_scans) : json_null());
 	if (profile->sample_interval)
 		set(object, "margins", margins_value(profile, &totals));
 	set(object, "resident", resident_json(report->residents[index]));
@@ -356,6 +410,7 @@ void report_json(FILE *out, const struct selection *selection, const struct view
 	print_value(out, ",\n\"timeline\":", timeline_json(selection, view));
 	print_value(out, ",\n\"sizes\":", sizes_json(selection));
 	print_value(out, ",\n\"threads\":", threads_json(selection));
+	print_value(out, ",\n\"leaks\":", leaks_value(selection));
 
 	fputs(",\n\"processes\":[", out);
 	for (size_t i = 0; i < selection->profile->process_count; i++) {

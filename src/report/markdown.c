@@ -48,7 +48,7 @@ static void print_totals(FILE *out, const struct selection *selection)
 	fprintf(out, "\n| metric | value | %s |\n|---|--:|--:|\n",
 	        selection->profile->sample_interval ? "unrounded" : "exactly");
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (metric_unavailable(selection->profile, metric))
+		if (selection_lacks(selection, metric))
 			continue;
 
 		struct amount total = samples_sum(samples_of(selection, metric));

@@ -380,7 +380,7 @@ void report_pprof(FILE *out, const struct selection *selection, const struct vie
 	size_t count = 0;
 
 	for (size_t i = 0; i < COUNT_OF(order); i++)
-		if (!metric_unavailable(selection->profile, order[i]))
+		if (!selection_lacks(selection, order[i]))
 			columns[count++] = order[i];
 
 	CLEANUP(pprof_export_drop) struct pprof_export export = pprof_export_of(selection, columns, count);

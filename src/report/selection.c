@@ -184,6 +184,21 @@ void selection_drop(struct selection **pointer)
 	free(selection);
 }
 
+const char *selection_lacks(const struct selection *selection, enum metric metric)
+{
+	const struct profile *profile = selection->profile;
+	const char *why_not = metric_unavailable(profile, metric);
+
+	if (why_not || !metric_is_lost(metric))
+		return why_not;
+	if (selection->filter.kind == KIND_MAPPED)
+		return "the scan for leaks judges heap blocks, not mappings";
+	for (size_t i = 0; i < profile->process_count; i++)
+		if (selection->has_process[i] && profile->processes[i].leak_scans.done)
+			return NULL;
+	return "none of the chosen processes was scanned for leaks";
+}
+
 const struct profile_peak *selection_peak(const struct selection *selection, enum metric metric)
 {
 	enum peak_measure measure = metrics[metric].measure;

@@ -33,6 +33,9 @@ int selection_new(struct selection **out, const struct profile *profile, const s
 struct selection *selection_of_all(const struct profile *profile);
 void selection_drop(struct selection **selection);
 
+/* As metric_unavailable(), but for the selected processes. */
+const char *selection_lacks(const struct selection *selection, enum metric metric);
+
 /* The peak whose moment the metric uses. */
 const struct profile_peak *selection_peak(const struct selection *selection, enum metric metric);
 

@@ -3,6 +3,7 @@
 
 #include "report/estimate.h"
 #include "report/history.h"
+#include "report/leaks.h"
 #include "report/python.h"
 #include "report/resident.h"
 #include "report/sections.h"
@@ -251,17 +252,18 @@ static void print_next_step(struct text_report *report)
 	const char *path = report->view->path;
 	AUTO_FREE char *operand = xasprintf("%s%s", *path == '-' ? "./" : "", path);
 	AUTO_FREE char *quoted = shell_quote(operand);
+	bool has_leaks = samples_sum(samples_of(report->selection, METRIC_LOST_BLOCKS)).value;
 
 	screen_label(screen, TONE_LABEL, "Profile");
 	screen_put(screen, TONE_PLAIN, "%s", path);
 	screen_end_line(screen);
 	screen_label(screen, TONE_LABEL, "Next");
 	screen_put(screen, TONE_STRONG, "ddmem report %s", quoted);
-	if (report->largest_process != PROFILE_NONE &&
+	if (!has_leaks && report->largest_process != PROFILE_NONE &&
 	    report->selection->profile->processes[report->largest_process].pid)
 		screen_put(screen, TONE_STRONG, " --process %" PRIu32,
 		           report->selection->profile->processes[report->largest_process].pid);
-	screen_put(screen, TONE_STRONG, " --tree");
+	screen_put(screen, TONE_STRONG, "%s", has_leaks ? " --metric lost-bytes --tree" : " --tree");
 	screen_end_line(screen);
 }
 
@@ -299,6 +301,8 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 	}
 	if (metrics[view->metric].at_peak)
 		print_peak(&report);
+	else if (metric_is_lost(view->metric))
+		print_leaks(screen, selection, false);
 	else
 		print_total(&report);
 	if (view->resident) {
@@ -320,6 +324,8 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 
 	print_live(&report, LIFE_RUNNING);
 	print_live(&report, LIFE_ENDED);
+	if (!metric_is_lost(view->metric))
+		print_leaks(screen, selection, true);
 	print_caveats(screen, selection, &report.coverage);
 	if (view->path && !view->tree)
 		print_next_step(&report);

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "report/estimate.h"
+#include "report/leaks.h"
 #include "report/sections.h"
 
 enum {
@@ -152,6 +153,7 @@ void print_caveats(struct screen *screen, const struct selection *selection, con
 	print_gaps(screen, selection);
 	print_sampling(screen, selection);
 	print_jit_hint(screen, selection);
+	print_unscanned(screen, selection);
 	if (waited >= NOTICEABLE_WAIT && waited >= profile->duration / NOTICEABLE_WAIT_DIVISOR) {
 		screen_label(screen, TONE_LABEL, "Slowed");
 		screen_sentence(screen, TONE_PLAIN, "threads waited %s in all for the daemon to catch up",

@@ -1,23 +1,18 @@
 #include "report/compare/budget.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/text_file.h"
 #include "base/units.h"
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
-
-enum {
-	LARGEST_FILE = 1 << 20
-};
 
 struct scanner {
 	const char *at;
@@ -296,46 +291,27 @@ int budgets_add(struct budgets *budgets, const char *text, const struct budget *
 	return 0;
 }
 
-/* `text` has room for LARGEST_FILE + 2 bytes, all zero. */
-static int read_text(char *text, const char *path, struct failure *failure)
+struct budget_file {
+	struct budgets *budgets;
+	const struct budget *defaults;
+};
+
+static int add_line(void *context, char *line, struct failure *failure)
 {
-	FILE *file = fopen(path, "re");
+	const struct budget_file *file = context;
+	struct scanner scanner = { .at = line };
 
-	if (!file)
-		return fail(failure, "cannot read %s: %s", path, strerror(errno));
-
-	size_t size = fread(text, 1, LARGEST_FILE + 1, file);
-	int error = ferror(file) ? errno : 0;
-	fclose(file);
-	if (error)
-		return fail(failure, "cannot read %s: %s", path, strerror(error));
-	if (size > LARGEST_FILE)
-		return fail(failure, "%s is over 1 MiB, too large for a budget file", path);
-	if (strlen(text) < size)
-		return fail(failure,
-		            "%s has zero bytes, as UTF-16 and binary files do; save budgets as UTF-8", path);
-	return 0;
+	return at_end(&scanner) ? 0 : budgets_add(file->budgets, scanner.at, file->defaults, failure);
 }
 
 int budgets_read(struct budgets *budgets, const char *path, const struct budget *defaults,
                  struct failure *failure)
 {
-	AUTO_FREE char *text = xcalloc(LARGEST_FILE + 2, 1);
-	size_t before = budgets->list.count, number = 1;
+	size_t before = budgets->list.count;
 
-	if (read_text(text, path, failure))
+	if (text_file_each_line(path, "budget", add_line, &(struct budget_file){ budgets, defaults },
+	                        failure))
 		return -1;
-	for (char *line = text, *next; *line; line = next, number++) {
-		char *end = line + strcspn(line, "\r\n");
-		struct scanner scanner = { .at = line };
-		struct failure cause;
-
-		next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
-		*end = '\0';
-		take(&scanner, BYTE_ORDER_MARK);
-		if (!at_end(&scanner) && budgets_add(budgets, scanner.at, defaults, &cause))
-			return fail(failure, "%s:%zu: %s", path, number, cause.text);
-	}
 	return budgets->list.count > before ? 0 : fail(failure, "%s has no budget in it", path);
 }
 

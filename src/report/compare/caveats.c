@@ -7,6 +7,7 @@
 #include "report/compare/json_values.h"
 #include "report/coverage.h"
 #include "report/estimate.h"
+#include "report/leaks.h"
 #include "report/markup.h"
 
 void caveats_add(struct caveats *caveats, bool is_gap, const char *format, ...)
@@ -95,6 +96,15 @@ void caveats_collect(struct caveats *caveats, const struct selection *selection,
 		caveats_add(caveats, true, "%s is incomplete: %s", name, sentence);
 	for (size_t i = 0; i < selection->profile->note_count; i++)
 		caveats_add(caveats, false, "%s: %s", name, selection->profile->notes[i]);
+}
+
+void caveats_collect_unscanned(struct caveats *caveats, const struct selection *selection, const char *name)
+{
+	struct leak_totals totals = leak_totals_of(selection);
+	AUTO_FREE char *sentence = totals.first_failed ? leak_failures_sentence(&totals) : NULL;
+
+	if (sentence)
+		caveats_add(caveats, true, "in %s, %s", name, sentence);
 }
 
 void caveats_drop(struct caveats *caveats)

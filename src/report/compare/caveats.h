@@ -21,6 +21,9 @@ PRINTF_LIKE(3, 4) void caveats_add(struct caveats *caveats, bool is_gap, const c
 
 /* Adds those of the selected processes. `name` is the sentences' subject, such as a path. */
 void caveats_collect(struct caveats *caveats, const struct selection *selection, const char *name);
+
+/* For the lost metrics alone. */
+void caveats_collect_unscanned(struct caveats *caveats, const struct selection *selection, const char *name);
 void caveats_drop(struct caveats *caveats);
 
 /* NULL if there is none. */

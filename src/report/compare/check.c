@@ -163,6 +163,9 @@ static void judge_each_program(struct check *check, const struct budget *budget,
 		CLEANUP(selection_drop) struct selection *new = NULL;
 		old = select_process(names[OLD] ? all_old->profile : NULL, budget->filter, names[OLD]);
 		new = select_process(all_new->profile, budget->filter, names[NEW]);
+		/* A program that always ends by exec has no figure to judge. */
+		if (new &&selection_lacks(new, budget->metric))
+			continue;
 		if (new)
 			judge(check, budget, names[NEW], old, new);
 		else
@@ -214,7 +217,11 @@ static void apply_budget(struct check *check, const struct budget *budget)
 	caveats_collect(&check->caveats, new, check->paths[NEW]);
 	if (old && budget->limit.relative)
 		caveats_collect(&check->caveats, old, check->paths[OLD]);
-	if (!matches_a_stack(new))
+	if (metric_is_lost(budget->metric))
+		caveats_collect_unscanned(&check->caveats, new, check->paths[NEW]);
+	if (selection_lacks(new, budget->metric))
+		add_error(check, budget, xstrdup(selection_lacks(new, budget->metric)));
+	else if (!matches_a_stack(new))
 		add_unmatched(check, budget, "no recorded stack fits it (add `optional` if that is fine)");
 	else if (for_each)
 		judge_each_program(check, budget, old, new);

@@ -7,8 +7,7 @@ void diff_compute(struct diff *diff)
 	const struct selection *old = diff->selections[OLD], *new = diff->selections[NEW];
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		diff->available[metric] = !metric_unavailable(old->profile, metric) &&
-		                          !metric_unavailable(new->profile, metric);
+		diff->available[metric] = !selection_lacks(old, metric) && !selection_lacks(new, metric);
 		for (enum side side = OLD; side < SIDE_COUNT && diff->available[metric]; side++)
 			diff->totals[metric].of[side] =
 				samples_sum(samples_of(diff->selections[side], metric)).value;
@@ -18,6 +17,8 @@ void diff_compute(struct diff *diff)
 	diff->tree = joint_tree_of(diff->matching, old, new, diff->metric);
 	caveats_collect(&diff->caveats, old, diff->paths[OLD]);
 	caveats_collect(&diff->caveats, new, diff->paths[NEW]);
+	for (enum side side = OLD; side < SIDE_COUNT && metric_is_lost(diff->metric); side++)
+		caveats_collect_unscanned(&diff->caveats, diff->selections[side], diff->paths[side]);
 
 	const char *doubtful = matching_doubtful_module(diff->matching);
 	if (doubtful)

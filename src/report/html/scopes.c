@@ -20,7 +20,7 @@ static void read_values(struct scopes *scopes)
 	const struct profile *profile = scopes->selection->profile;
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (metric_unavailable(profile, metric))
+		if (selection_lacks(scopes->selection, metric))
 			continue;
 		scopes->values[metric] = xcalloc(profile->site_count + 1, sizeof(uint64_t));
 		for (struct samples at = samples_of(scopes->selection, metric); samples_next(&at);)

@@ -6,5 +6,6 @@ endforeach
 
 test('report_command',
   executable('test_command', 'test_command.c', '../../../src/cli/options.c', '../../../src/cli/report.c',
+    '../../../src/cli/filter_flags.c',
     dependencies: [unit_main, sketch, report]),
     suite: 'unit')

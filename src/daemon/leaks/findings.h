@@ -1,0 +1,29 @@
+/* findings.h - what the scan found in one image, kept until it goes into a profile. Zeroed, it is empty. */
+#pragma once
+
+#include "base/index_map.h"
+#include "base/vec.h"
+#include "profile/profile.h"
+
+struct image;
+
+/* As profile_leak, but by stack: sites are renumbered when images fold. */
+struct lost_blocks {
+	uint32_t node, lost_with;
+	uint64_t bytes, blocks;
+};
+
+struct leak_findings {
+	struct profile_leak_scans scans; /* all 0 until the process has asked for its scan */
+	VEC(struct lost_blocks) lost;
+	struct index_map places; /* in `lost`, counting from 1 */
+};
+
+void leak_findings_add(struct leak_findings *findings, struct lost_blocks more);
+void leak_findings_free(struct leak_findings *findings);
+
+/* These two are for a recording with --leaks only. */
+void leak_findings_fold(struct leak_findings *sum, const struct image *image);
+
+/* For the profile's latest process, whose sites are its latest too. profile->leaks must have room. */
+void leak_findings_capture(struct profile *profile, const struct image *image);

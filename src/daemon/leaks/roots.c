@@ -1,0 +1,263 @@
+/* Roots are listed, not left over: whatever is not named here, such as the allocator's free chunks, the
+ * stacks of ended threads and our library's memory, is never read. */
+#include "daemon/leaks/roots.h"
+
+#include <elf.h>
+
+#include "daemon/recording.h"
+
+enum {
+	WORD = sizeof(uint64_t),
+	RED_ZONE = 128,             /* a function may keep values this far below the stack pointer */
+	THREAD_CONTROL_SIZE = 2560, /* covers glibc's struct pthread, with the values of its first keys */
+	TLS_SURPLUS = 2048,
+	MOST_SEGMENTS = 64,
+	REALLOC_STACK_WORDS = 512, /* the frames of realloc() and our hook lie within these */
+	CHUNK_HEADER = 16,
+};
+
+struct root {
+	uint64_t start, end;
+};
+
+struct root_search {
+	struct block_graph *graph;
+	struct process_memory *memory;
+	const struct image *image;
+	const struct leak_request *request;
+	VEC(struct root) roots;
+	uint64_t static_tls_size; /* no less than the true one */
+	uint64_t library_inode, libc_inode;
+};
+
+static void add_root(struct root_search *search, uint64_t start, uint64_t end)
+{
+	if (start < end)
+		VEC_PUSH(&search->roots, (struct root){ start, end });
+}
+
+static void add_data(struct root_search *search, uint64_t inode, uint64_t start, uint64_t end)
+{
+	if (inode == search->libc_inode)
+		block_graph_reach_from(search->graph, start, end, true);
+	else if (inode != search->library_inode)
+		add_root(search, start, end);
+}
+
+/* Only its headers tell a module's .bss from the anonymous memory that the kernel merges it with. */
+static void add_module(struct root_search *search, const struct memory_area *first)
+{
+	Elf64_Ehdr header;
+	Elf64_Phdr segments[MOST_SEGMENTS];
+	uint64_t bias = 0;
+
+	if (!process_memory_read(search->memory, first->start, &header, sizeof(header)) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > MOST_SEGMENTS ||
+	    !process_memory_read(search->memory, first->start + header.e_phoff, segments,
+	                         header.e_phnum * sizeof(*segments)))
+		return;
+	for (size_t i = header.e_phnum; i-- > 0;)
+		if (segments[i].p_type == PT_LOAD)
+			bias = first->start - (segments[i].p_vaddr - segments[i].p_offset);
+	for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+		uint64_t start = bias + segment->p_vaddr;
+
+		if (segment->p_type == PT_TLS)
+			search->static_tls_size += segment->p_memsz + segment->p_align;
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+			add_data(search, first->inode, start, start + segment->p_memsz);
+	}
+}
+
+/* An ELF file that is mapped only to be read has no part that can run. */
+static bool begins_module(const struct process_memory *memory, const struct memory_area *first)
+{
+	const struct memory_area *past = memory->areas.items + memory->areas.count;
+
+	if (!first->begins_file || first->is_shared || first->is_foreign)
+		return false;
+	for (const struct memory_area *area = first; area < past && area - first < MOST_SEGMENTS; area++)
+		if (area->inode == first->inode && area->is_executable)
+			return true;
+	return false;
+}
+
+static void add_files(struct root_search *search)
+{
+	VEC_FOREACH(area, &search->memory->areas) {
+		if (begins_module(search->memory, area))
+			add_module(search, area);
+		if (area->inode && area->is_writable)
+			add_data(search, area->inode, area->start, area->end);
+	}
+}
+
+static void add_own_mapping(void *context, struct extent *mapping)
+{
+	add_root(context, mapping->start, mapping->end);
+}
+
+/* Then all of it is scanned anyway: as a mapping, or as a block that the thread points into. */
+static bool is_programs_own(const struct root_search *search, uint64_t address)
+{
+	return block_graph_find(search->graph, address) != NO_BLOCK ||
+	       extent_set_first(&search->image->memory->mappings, address, address + 1);
+}
+
+/* From `low` up through the thread's TLS and control block, without our own thread-local state. */
+static void add_thread_top(struct root_search *search, const struct leak_thread *thread, uint64_t low)
+{
+	const struct leak_request *request = search->request;
+	const struct memory_area *area = area_at(search->memory, thread->thread_pointer);
+	uint64_t ours = thread->thread_pointer + (request->thread_state - request->caller.thread_pointer);
+
+	if (!area || is_programs_own(search, thread->thread_pointer))
+		return;
+	add_root(search, MAX(low, area->start), ours);
+	add_root(search, ours + request->thread_state_size,
+	         MIN(thread->thread_pointer + THREAD_CONTROL_SIZE, area->end));
+}
+
+static void add_stack(struct root_search *search, const struct leak_thread *thread, uint64_t red_zone)
+{
+	uint64_t sp = thread->stack_pointer, tp = thread->thread_pointer;
+	uint64_t tls = tp - MIN(tp, search->static_tls_size);
+	const struct memory_area *stack = area_at(search->memory, sp);
+
+	if (stack && stack->is_main_stack) {
+		add_root(search, sp - red_zone, stack->end);
+		add_thread_top(search, thread, tls);
+	} else if (stack == area_at(search->memory, tp) && sp < tp && !is_programs_own(search, sp)) {
+		add_thread_top(search, thread, sp - red_zone);
+	} else if (thread->tid != (uint64_t)search->image->life->client->hello.pid) {
+		/* It runs a coroutine or a signal handler, and we cannot tell how deep its own stack is. */
+		add_thread_top(search, thread, 0);
+	} else {
+		VEC_FOREACH(area, &search->memory->areas)
+			if (area->is_main_stack)
+				add_root(search, area->start, area->end);
+		add_thread_top(search, thread, tls);
+	}
+}
+
+static void add_if_unknown_block(struct root_search *search, uint64_t address, uint64_t size)
+{
+	const struct memory_area *area = area_at(search->memory, address);
+
+	if (area && !area->inode && !area->is_main_stack &&
+	    block_graph_find(search->graph, address) == NO_BLOCK)
+		add_root(search, address, MIN(address + CHUNK_HEADER + size, area->end));
+}
+
+/* The block is out of the tables. Its contents are at the old address, or at one that only the thread knows.
+ */
+static void add_realloc(struct root_search *search, const struct leak_thread *thread,
+                        const struct heap_thread *moving)
+{
+	const struct memory_area *stack = area_at(search->memory, thread->stack_pointer);
+	uint64_t size = live_size(moving->leaving_entry), words[REALLOC_STACK_WORDS];
+
+	if (moving->leaving_entry)
+		add_root(search, moving->leaving_address, moving->leaving_address + size);
+	VEC_FOREACH(old, &moving->leaving_extents) {
+		add_root(search, old->start, old->end);
+		size += extent_size(old);
+	}
+	if (!size || !stack)
+		return;
+	for (size_t i = 0; i < COUNT_OF(thread->registers); i++)
+		add_if_unknown_block(search, thread->registers[i], size);
+
+	size_t count = (size_t)MIN((stack->end - thread->stack_pointer) / WORD, COUNT_OF(words));
+	if (process_memory_read(search->memory, thread->stack_pointer, words, count * WORD))
+		for (size_t i = 0; i < count; i++)
+			add_if_unknown_block(search, words[i], size);
+}
+
+static void add_thread(struct root_search *search, const struct leak_thread *thread, uint64_t red_zone)
+{
+	for (size_t i = 0; i < COUNT_OF(thread->registers); i++)
+		block_graph_reach(search->graph, thread->registers[i]);
+	block_graph_reach(search->graph, thread->stack_pointer);
+	block_graph_reach(search->graph, thread->thread_pointer);
+	add_stack(search, thread, red_zone);
+	VEC_FOREACH(reader, &search->image->life->client->readers)
+		if (*reader && (*reader)->identity.tid == thread->tid)
+			add_realloc(search, thread, &(*reader)->thread);
+}
+
+static bool add_stopped_threads(struct root_search *search)
+{
+	for (uint32_t i = 0; i < search->request->stopped_count; i++) {
+		struct leak_stopped_thread stopped;
+
+		if (!process_memory_read(search->memory, search->request->stopped + i * sizeof(stopped),
+		                         &stopped, sizeof(stopped)))
+			return false;
+		add_thread(search, &stopped.thread, RED_ZONE);
+		for (size_t word = 0; word < COUNT_OF(stopped.vectors); word++)
+			block_graph_reach(search->graph, stopped.vectors[word]);
+	}
+	return true;
+}
+
+/* The loader keeps thread-local storage and its lists of modules in blocks. It points to them from
+ * memory that it mapped before any hook could see, and from the stacks of ended threads. */
+static void reach_loader_blocks(struct root_search *search)
+{
+	struct block_graph *graph = search->graph;
+	const struct recording *recording = search->memory->recording;
+	AUTO_FREE bool *is_in_loader = code_map_mark_module(&recording->code, &search->image->life->code,
+	                                                    search->request->in_loader);
+
+	for (uint32_t i = 0; i < graph->count; i++) {
+		uint32_t node = recording->heap.sites.items[graph->blocks[i].site].node;
+
+		if (node && is_in_loader[recording->stacks.nodes.items[node].location])
+			graph->blocks[i].fate = FATE_REACHED;
+	}
+}
+
+static int compare_roots(const void *left, const void *right)
+{
+	const struct root *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+static uint64_t inode_at(const struct process_memory *memory, uint64_t address)
+{
+	const struct memory_area *area = area_at(memory, address);
+
+	return area ? area->inode : 0;
+}
+
+bool reach_from_roots(struct block_graph *graph, const struct image *image,
+                      const struct leak_request *request)
+{
+	struct root_search search = {
+		.graph = graph,
+		.memory = graph->memory,
+		.image = image,
+		.request = request,
+		.static_tls_size = TLS_SURPLUS,
+		.library_inode = inode_at(graph->memory, request->in_library),
+		.libc_inode = inode_at(graph->memory, request->in_libc),
+	};
+	uint64_t scanned_to = 0;
+
+	reach_loader_blocks(&search);
+	add_files(&search);
+	extent_set_each(&image->memory->mappings, add_own_mapping, &search);
+	add_thread(&search, &request->caller, 0);
+
+	bool is_whole = add_stopped_threads(&search);
+	if (search.roots.count)
+		qsort(search.roots.items, search.roots.count, sizeof(struct root), compare_roots);
+	VEC_FOREACH(root, &search.roots) {
+		block_graph_reach_from(graph, MAX(root->start, scanned_to), root->end, false);
+		scanned_to = MAX(scanned_to, root->end);
+	}
+	VEC_FREE(&search.roots);
+	return is_whole;
+}

@@ -1,0 +1,214 @@
+"""--leaks. The expected figures are the arithmetic of test/programs/leaky.c."""
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+from harness import DDMEM, LIBRARY, Case
+
+NODE = 32
+# Directly and indirectly lost bytes, and lost blocks.
+SCENES = {
+    "lists": (NODE + (1 << 20), 99 * NODE, 102),
+    "cycles": (2 * NODE, 4 * NODE, 6),
+    "interior": (100 + 1000, 0, 2),
+    "freed": (77, 0, 1),
+    "mappings": (55, 0, 1),
+    "threads": (300 + 40 + 5, 0, 3),
+    "library": (11, 0, 1),
+    "main-ends": (123, 0, 1),
+    "coroutine": (321, 0, 1),
+}
+
+
+class LeakCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.leaky = self.compile("leaky.c", "-O0")
+
+    def scan(self, *command, flags=(), **options):
+        return self.record(*command, flags=["--leaks", *flags], **options)
+
+    def lost(self, profile, *flags):
+        return self.json(profile, *flags)["totals"]["lost-bytes"]
+
+    def lost_by_process(self, profile):
+        return [process["totals"]["lost-bytes"] for process in self.json(profile)["processes"]]
+
+
+class Finding(LeakCase):
+    def test_each_scene_loses_what_its_arithmetic_says(self):
+        optimised = self.compile("leaky.c", "-O2", name="optimised")
+        for program in self.leaky, optimised:
+            for scene, expected in SCENES.items():
+                with self.subTest(scene=scene, program=program.name):
+                    result = self.scan(program, scene)
+                    report = self.json(result)
+                    self.assertEqual((report["leaks"]["direct-bytes"], report["leaks"]["indirect-bytes"],
+                                      report["totals"]["lost-blocks"]), expected, result.stderr)
+                    self.assertEqual(report["totals"]["lost-bytes"], expected[0] + expected[1])
+                    self.assertEqual(result.stdout, "")
+
+    def test_running_threads_lose_nothing(self):
+        for _ in range(10):
+            self.assertEqual(self.lost(self.scan(self.leaky, "busy")), 0)
+
+    def test_each_process_reports_its_own_blocks(self):
+        for scene in "fork", "orphan":
+            with self.subTest(scene):
+                self.assertEqual(self.lost_by_process(self.scan(self.leaky, scene, flags=["--wait"])), [500, 70])
+
+    def test_folded_processes_keep_their_leaks(self):
+        result = self.scan("sh", "-c", "for i in $(seq 300); do ./leaky cycles; done",
+                           flags=["--keep-processes", "1"])
+        self.assertTrue(any(process["folded"] for process in self.json(result)["processes"]))
+        self.assertEqual(self.lost(result, "--process", "leaky"), 300 * 6 * NODE)
+
+    def test_the_first_screen_and_folded_stacks_name_the_code(self):
+        result = self.record(self.leaky, "cycles", env={"DD_MEMPROF_LEAKS": "1"})
+        self.assertRegex(result.stderr, r"Lost +192 B in 6 blocks: 64 B directly, 128 B indirectly\n"
+                                        r" +192 B from make_list +leaky.c:\d+\n")
+        self.assertEqual(self.total(result, "lose_cycle", "lost-bytes"), 6 * NODE)
+        self.assertEqual(self.total(result, "cycles", "lost-blocks"), 6)
+
+    def test_with_the_preload_alone(self):
+        self.output(self.leaky, "threads", env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_LEAKS": "yes",
+                                                "DD_MEMPROF_OUTPUT": "alone.ddmem"})
+        wait_until(lambda: '"final"' in self.ddmem("report", "alone.ddmem", "--format", "json").stdout)
+        self.assertEqual(self.lost("alone.ddmem"), 345)
+
+
+class NoScan(LeakCase):
+    def assert_no_zero(self, result, reason):
+        report = self.json(result)
+        self.assertIsNone(report["totals"]["lost-bytes"])
+        self.assertIsNone(report["leaks"]["direct-bytes"])
+        self.assertRegex(" ".join(result.stderr.split()), f"not scanned for leaks: .*{reason}")
+        self.assertNotIn("Lost", result.stderr)
+        self.assertEqual(self.ddmem("report", result.profile, "--metric", "lost-bytes").status, 2)
+        self.assertEqual(self.ddmem("check", result.profile, "--max", "lost-bytes=0").status, 2)
+
+    def test_without_the_flag(self):
+        report = self.json(self.record(self.leaky, "lists"))
+        self.assertEqual((report["totals"]["lost-bytes"], report["leaks"]), (None, None))
+
+    def test_killed(self):
+        self.assert_no_zero(self.scan(self.leaky, "killed", status=-signal.SIGKILL), "killed")
+
+    def test_sampled(self):
+        self.assert_no_zero(self.scan(self.leaky, "lists", flags=["--sample", "4K"]), "sampled")
+
+    def test_closed_to_the_daemon(self):
+        powerless = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+        result = self.execute(*powerless, DDMEM, "--leaks", "-o", "closed.ddmem", self.leaky, "closed")
+        result.profile = self.dir / "closed.ddmem"
+        self.assertEqual(result.status, 0)
+        self.assert_no_zero(result, "does not let the daemon read")
+
+    def test_threads_that_a_debugger_traces(self):
+        result = self.scan("strace", "-f", "-o", "/dev/null", "-e", "trace=none", self.leaky, "flush")
+        self.assertEqual(result.stdout, "flushed\n")
+        self.assertIn("could not be stopped", self.json(result)["processes"][-1]["leaks"]["problem"])
+        self.assertIsNone(self.lost_by_process(result)[-1])
+
+    def test_one_killed_process_among_others(self):
+        result = self.scan("sh", "-c", "./leaky killed; exec ./leaky freed")
+        report = self.json(result)
+        self.assertEqual([process["totals"]["lost-bytes"] for process in report["processes"]
+                          if process["name"] == "leaky"], [None, 77])
+        self.assertEqual((report["leaks"]["scanned"], report["leaks"]["not-scanned"]), (1, 1))
+        self.assertIn("ended by exec", result.stderr)
+        self.assertIn("not scanned", self.ddmem("report", result.profile, "--format", "folded",
+                                                "--metric", "lost-bytes").stderr)
+        check = ("check", result.profile, "--max", "lost-bytes=1K")
+        self.assertEqual([self.ddmem(*check).status, self.ddmem(*check, "--allow-incomplete").status], [2, 0])
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.0005)
+
+
+class NoHarm(LeakCase):
+    def test_threads_run_on_undisturbed(self):
+        result = self.scan(self.leaky, "flush")
+        self.assertEqual((result.stdout, self.json(result)["leaks"]["scanned"]), ("flushed\n", 1))
+
+    def disturb_scan(self, number):
+        """Signals the daemon while the program's threads are stopped. Returns the daemon."""
+        socket = self.dir / "socket"
+        daemon = self.start(DDMEM, "serve", "--leaks", "--socket", socket, "-o", "served.ddmem")
+        wait_until(socket.exists)
+        program = self.start(self.leaky, "held", 3_000_000,
+                             env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_SOCKET": socket})
+        self.assertEqual(program.stdout.readline(), "ready\n")
+        thread = max(Path(f"/proc/{program.pid}/task").iterdir(), key=lambda task: task.name != str(program.pid))
+        program.stdin.close()
+        wait_until(lambda: "tracing stop" in (thread / "status").read_text())
+        daemon.send_signal(number)
+        self.assertEqual((program.wait(30), program.stdout.read()), (0, "flushed\n"))
+        return daemon
+
+    def test_the_daemon_dies_during_the_scan(self):
+        self.disturb_scan(signal.SIGKILL)
+
+    def test_the_daemon_stops_during_the_scan(self):
+        daemon = self.disturb_scan(signal.SIGSTOP)
+        daemon.send_signal(signal.SIGCONT)
+        daemon.send_signal(signal.SIGTERM)
+        daemon.wait(60)
+        # Had the scan just finished, its figure stands. A scan of a process that ran on must not.
+        self.assertIn(self.lost("served.ddmem"), (None, 345))
+
+
+class Suppressions(LeakCase):
+    ALL = (1 << 20) + 100 * NODE
+
+    def write(self, text):
+        (self.dir / "leaks.supp").write_bytes(text.encode())
+        return "--suppressions", "leaks.supp"
+
+    def test_patterns_suppress_what_leak_sanitizer_does(self):
+        result = self.scan(self.leaky, "lists")
+        sanitized = self.compile("leaky.c", "-O0", "-fsanitize=leak", name="leaky-sanitized")
+        for pattern, left in {"lose_list": 1 << 20, "^lose$": 100 * NODE, "^ose": self.ALL, "se_l": 1 << 20,
+                              "m*e_*t$": 1 << 20, "lose_lis$": self.ALL, "leaky.c": 0, f"^{self.dir}/leaky": 0,
+                              "LOSE": self.ALL, "lose.list": self.ALL}.items():
+            with self.subTest(pattern):
+                self.assertEqual(self.lost(result, *self.write(f"leak:{pattern}\n")), left)
+                theirs = self.execute(sanitized, "lists", env={
+                    "LSAN_OPTIONS": "suppressions=leaks.supp:use_stacks=0:use_registers=0"}).stderr
+                # It counts the empty block as one byte.
+                self.assertEqual(sum(int(size) for size in re.findall(r"irect leak of (\d\d+) byte", theirs)), left)
+
+    def test_blocks_lost_with_a_suppressed_one_go_too(self):
+        result = self.scan(self.leaky, "owner")
+        self.assertEqual([self.lost(result, *self.write(f"leak:{name}")) for name in ("nothing", "make_list", "new_owner")],
+                         [16 + 3 * NODE, 16, 0])
+
+    def test_a_file_as_people_save_it(self):
+        flags = self.write("\ufeff# known\r\n\r\n  Leak: lose_list \t# until fixed\r\n")
+        result = self.scan(self.leaky, "lists", flags=flags)
+        self.assertRegex(result.stderr, r"Lost +1.0 MB in 2 blocks +\(3.2 kB suppressed\)")
+        self.assertEqual(self.json(result)["leaks"]["suppressed-bytes"], 100 * NODE)
+
+    def test_check_and_diff_take_them(self):
+        clean, profile = (self.scan(self.leaky, scene).profile for scene in ("none", "cycles"))
+        check = ("check", profile, "--max", "lost-bytes=0")
+        broken = self.ddmem(*check)
+        self.assertEqual(broken.status, 1)
+        self.assertIn("make_list", broken.stdout)
+        self.assertEqual(self.ddmem(*check, *self.write("leak:lose_cycle")).status, 0)
+        diff = (DDMEM, "diff", clean, profile, "--metric", "lost-bytes")
+        self.assertIn("make_list", self.execute(*diff).stdout)
+        self.assertNotIn("make_list", self.output(*diff, "--suppressions", "leaks.supp"))
+
+    def test_a_bad_file_is_refused_before_the_run(self):
+        for text, cause in {"leak:a\nrace:b\n": "leaks.supp:2: a suppression is written leak:PATTERN",
+                            "leak:\n": "has no pattern", "l\0e\0a\0k\0": "UTF-16"}.items():
+            result = self.ddmem("--leaks", *self.write(text), "echo", "ran")
+            self.assertEqual((result.status, result.stdout), (125, ""))
+            self.assertIn(cause, result.stderr)

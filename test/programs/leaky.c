@@ -1,0 +1,306 @@
+/* leaky SCENE [N]: loses some blocks and keeps others. test_leaks.py has the arithmetic. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define APART __attribute__((noinline))
+
+struct node {
+	struct node *volatile next;
+	long payload[3];
+};
+
+static void *volatile kept[8];
+static __thread void *volatile thread_kept;
+static sem_t ready;
+static long count = 100;
+
+APART static struct node *make_list(long length)
+{
+	struct node *head = NULL;
+
+	while (length--) {
+		struct node *node = calloc(1, sizeof(*node));
+		node->next = head;
+		head = node;
+	}
+	return head;
+}
+
+APART static void lose(size_t size)
+{
+	kept[7] = calloc(1, size);
+	kept[7] = NULL;
+}
+
+APART static void lose_list(void)
+{
+	make_list(count);
+}
+
+APART static void lose_cycle(void)
+{
+	struct node *head = make_list(3);
+
+	head->next->next->next = head;
+}
+
+APART static void lists(void)
+{
+	kept[0] = make_list(count);
+	lose_list();
+	lose(1 << 20);
+	lose(0);
+}
+
+APART static void cycles(void)
+{
+	struct node *ring = kept[0] = make_list(2);
+
+	ring->next->next = ring;
+	lose_cycle();
+	lose_cycle();
+}
+
+APART static void interior(void)
+{
+	kept[0] = (char *)make_list(5) + 9;
+	kept[1] = (char *)calloc(1, 24) + 16;   /* where glibc's next chunk begins */
+	kept[2] = (char *)calloc(1, 100) + 100; /* just past the end: lost */
+	kept[3] = malloc(0);
+	lose(1000); /* last, so that glibc's `top` points into it */
+}
+
+APART static void freed_holder(void)
+{
+	void *volatile *holder = calloc(100, sizeof(*holder));
+
+	holder[50] = calloc(1, 77);
+	free((void *)holder);
+}
+
+APART static struct node **new_owner(void)
+{
+	return calloc(2, sizeof(struct node *));
+}
+
+APART static void lose_owner(void)
+{
+	*(struct node *volatile *)new_owner() = make_list(3);
+}
+
+APART static void mappings(void)
+{
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+	size_t huge = (size_t)4 << 30;
+	void **wide = mmap(NULL, huge, PROT_READ | PROT_WRITE, flags, -1, 0);
+	void **sealed = mmap(NULL, 4096, PROT_READ | PROT_WRITE, flags, -1, 0);
+	void **shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void **gone = mmap(NULL, 4096, PROT_READ | PROT_WRITE, flags, -1, 0);
+	void **large = kept[0] = calloc(1, 64 << 20);
+
+	wide[huge / 16] = make_list(4);
+	*sealed = make_list(4);
+	mprotect(sealed, 4096, PROT_READ);
+	*shared = make_list(4);
+	large[5 << 20] = make_list(4);
+	*gone = calloc(1, 55);
+	munmap(gone, 4096);
+}
+
+static pthread_key_t key;
+
+APART static void keep_in_thread(void)
+{
+	thread_kept = calloc(1, 1001);
+	pthread_setspecific(key, calloc(1, 1002));
+}
+
+APART static void wipe_stack(void)
+{
+	volatile char below[32768];
+
+	explicit_bzero((char *)below, sizeof(below));
+}
+
+static void *sleeper(void *unused)
+{
+	void *volatile on_stack = calloc(1, 1003);
+	struct epoll_event event;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	keep_in_thread();
+	lose(300);
+	free(calloc(1, 2000)); /* so that no register is left with the lost block */
+	wipe_stack();
+	sem_post(&ready);
+	if (epoll_wait(epoll_create1(0), &event, 1, -1) < 0 && write(1, "interrupted\n", 12))
+		_exit(9);
+	return on_stack ? unused : NULL;
+}
+
+static void *short_lived(void *argument)
+{
+	thread_kept = calloc(1, 40);
+	return argument ? NULL : argument;
+}
+
+static pthread_t start(void *(*body)(void *), void *argument)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, body, argument))
+		abort();
+	return thread;
+}
+
+APART static void threads(void)
+{
+	pthread_key_create(&key, NULL);
+	keep_in_thread();
+	start(sleeper, NULL);
+	sem_wait(&ready);
+	pthread_join(start(short_lived, calloc(1, 5)), NULL);
+}
+
+/* The only pointer to a list goes back and forth between a block, a register and the stack. */
+static void *juggler(void *unused)
+{
+	void *volatile *box = calloc(1, 64);
+
+	box[4] = make_list(10);
+	sem_post(&ready);
+	for (unsigned turn = 0;; turn++) {
+		void *list = box[4];
+
+		box[4] = NULL;
+		for (volatile int pause = 0; pause < 20; pause++)
+			continue;
+		box[4] = list;
+		box = realloc((void *)box, turn % 2 ? 64 : 200000);
+	}
+	return unused;
+}
+
+/* Its flush comes after the scan, and shows that the threads run again. */
+static ssize_t wait_for_a_thread(void *cookie, const char *text, size_t size)
+{
+	(void)cookie;
+	sem_post(&ready);
+	while (!kept[6])
+		usleep(1000);
+	usleep(20000);
+	return write(1, text, size);
+}
+
+static void *answerer(void *unused)
+{
+	sem_wait(&ready);
+	kept[6] = &ready;
+	return unused;
+}
+
+APART static void needs_thread_at_flush(void)
+{
+	fputs("flushed\n", fopencookie(NULL, "w", (cookie_io_functions_t){ .write = wait_for_a_thread }));
+	start(answerer, NULL);
+}
+
+APART static void busy(void)
+{
+	for (int i = 0; i < 4; i++) {
+		start(juggler, NULL);
+		sem_wait(&ready);
+	}
+}
+
+static void *last_thread(void *main_thread)
+{
+	void *volatile on_stack = make_list(2);
+
+	pthread_join((pthread_t)main_thread, NULL);
+	start(answerer, NULL);
+	lose(123);
+	exit(!on_stack);
+}
+
+static void leave_from_coroutine(void)
+{
+	lose(321);
+	exit(0);
+}
+
+APART static void coroutine(void)
+{
+	void *volatile on_stack = make_list(2);
+	static ucontext_t context;
+
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = calloc(1, 1 << 17), .ss_size = 1 << 17 };
+	makecontext(&context, leave_from_coroutine, 0);
+	if (on_stack)
+		setcontext(&context);
+}
+
+/* With `outlives`, the child exits after its parent. */
+APART static void forks(int outlives)
+{
+	int parent_alive[2];
+	char byte;
+
+	kept[0] = make_list(2);
+	lose(500);
+	if (pipe(parent_alive) == 0 && fork() == 0) {
+		close(parent_alive[1]);
+		if (outlives && read(parent_alive[0], &byte, 1))
+			abort();
+		((struct node *)kept[0])->next->next = make_list(1); /* held through an inherited block */
+		lose(70);
+		_exit(0);
+	}
+	if (!outlives)
+		wait(NULL);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc > 2)
+		count = atol(argv[2]);
+	sem_init(&ready, 0, 0);
+#define SCENE(name, ...)                                                                                     \
+	if (strcmp(argv[1], name) == 0) {                                                                    \
+		__VA_ARGS__;                                                                                 \
+	}
+	SCENE("lists", lists())
+	SCENE("cycles", cycles())
+	SCENE("interior", interior())
+	SCENE("freed", freed_holder())
+	SCENE("owner", lose_owner())
+	SCENE("mappings", mappings())
+	SCENE("threads", threads())
+	SCENE("library", dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL), lose(11))
+	SCENE("busy", busy())
+	SCENE("flush", threads(), needs_thread_at_flush())
+	SCENE("main-ends", start(last_thread, (void *)pthread_self()), pthread_exit(NULL))
+	SCENE("coroutine", coroutine())
+	SCENE("fork", forks(0))
+	SCENE("orphan", forks(1))
+	SCENE("killed", lose(10), raise(SIGKILL))
+	SCENE("closed", lose(10), prctl(PR_SET_DUMPABLE, 0))
+	SCENE("held", kept[0] = make_list(count), threads(), needs_thread_at_flush(), puts("ready"),
+	      fflush(stdout), getchar())
+	return 0;
+}
