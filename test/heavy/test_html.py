@@ -1,6 +1,6 @@
 """The HTML report in a real Chromium."""
 from browser import Browser
-from harness import PYTHON, WORKLOADS
+from harness import DDMEM, PYTHON, WORKLOADS
 from pantry import PEAK, PRINTABLE, PantryCase
 from selenium.webdriver.common.keys import Keys  # type: ignore
 
@@ -78,6 +78,11 @@ class Report(HtmlCase):
             self.assertEqual(browser.texts(".match span"), ["stock_jars"])
             browser.driver.refresh()
             browser.settle()
+        browser.driver.execute_script("arguments[0].click()", browser.find(".box.sum"))
+        browser.settle()
+        self.assertEqual([box[1:] for box in self.flame()[-1]], [[1, 50], [1, 50]])
+        browser.driver.back()
+        browser.settle()
         browser.click("#inverted")
         self.assertEqual([box[:2] for box in self.flame()[1][:2]],
                          [["stock_jars", 1000], ["drop_crumbs", 500]])
@@ -133,6 +138,27 @@ class Report(HtmlCase):
                                            ".filter((byte, i) => i % 4 === 3 && byte).length")
         # A pixel is 16 bytes, and glibc gives a jar 112. The label's pages may be left out.
         self.assertTrue(2000 * 112 // 16 <= painted <= (2000 * 112 + 14_016) // 16, painted)
+
+    def test_estimates_show_their_margins(self):
+        recorded = self.record(self.compile("pantry.c", "-O0"), 20, flags=["--sample", "4K"])
+        data, browser = self.json(recorded), self.browser
+        browser.open(self.export(recorded, "a.html"))
+        self.assertIn("figures are estimates", browser.find("#notices").text)
+        self.assertRegex(browser.find("#card-allocs data").text, r"^~[\d,]+ ±\d+%$")
+        value, margin = browser.each("#card-allocs data", "e.title")[0].replace(",", "").split(" ± ")
+        self.assertEqual(int(value), data["totals"]["allocs"])
+        self.assertAlmostEqual(int(margin), data["margins"]["allocs"], delta=1)
+
+    def test_the_account_of_resident_memory_is_that_of_the_json(self):
+        running = self.start(DDMEM, "-q", "-o", "a.ddmem", "--socket", "socket",
+                             self.compile("pantry.c", "-O0"), 10, "wait")
+        running.stdout.readline()
+        self.output(DDMEM, "snapshot", "--socket", "socket", "-o", "now.ddmem")
+        running.communicate()
+        self.browser.open(self.export("now.ddmem", "a.html"), "view=resident")
+        account = self.json("now.ddmem")["resident"]["latest"]
+        self.assertEqual(self.browser.values(".columns .panel:last-child .parts"),
+                         [value for value in account["parts"].values() if value])
 
     def test_hostile_text_stays_text(self):
         browser = self.browser

@@ -1,6 +1,7 @@
 #include "report/html/overview.h"
 
 #include "report/coverage.h"
+#include "report/estimate.h"
 #include "report/notices.h"
 
 enum {
@@ -63,18 +64,21 @@ static json_t *scope_value(struct scopes *scopes, const struct scope *scope)
 		[SCOPE_ALL] = "all", [SCOPE_PROGRAM] = "program", [SCOPE_PROCESS] = "process"
 	};
 	bool has_moment = scope->kind != SCOPE_ALL || !selection_sums_peaks(scopes->selection);
-	json_t *totals = json_array(), *times = json_array();
+	json_t *totals = json_array(), *margins = json_array(), *times = json_array();
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		if (!scopes->values[metric])
 			continue;
-		json_array_append_new(totals, number_value(scope_gather(scopes, scope, metric)));
+
+		struct amount total = scope_gather(scopes, scope, metric);
+		json_array_append_new(totals, number_value(total.value));
+		json_array_append_new(margins, number_value(estimate_margin(total.variance)));
 		json_array_append_new(times, metrics[metric].at_peak && has_moment
 		                                     ? number_value(scope_peak(scopes, scope, metric)->time)
 		                                     : json_null());
 	}
-	return json_pack("{sssososo}", "kind", kinds[scope->kind], "process", number_value(scope->process),
-	                 "totals", totals, "times", times);
+	return json_pack("{sssosososo}", "kind", kinds[scope->kind], "process", number_value(scope->process),
+	                 "totals", totals, "margins", margins, "times", times);
 }
 
 json_t *overview_of(struct scopes *scopes, enum metric first_metric)

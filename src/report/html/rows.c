@@ -1,6 +1,7 @@
 /* A row is a group of the text report's table. A page keeps the largest rows by each metric. */
 #include <inttypes.h>
 
+#include "report/estimate.h"
 #include "report/html/details.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
 
 struct cell {
 	uint64_t value, stack_value;
+	double variance;
 	uint32_t stack; /* the one with most of the value */
 };
 
@@ -64,6 +66,7 @@ static void fill_column(struct rows *rows, const struct scope *scope, enum metri
 
 		struct cell *cell = &rows->list.items[*row - 1].cells[metric];
 		cell->value += sample->value;
+		cell->variance += sample->variance;
 		rows->stack_values[site.stack] += sample->value;
 		if (rows->stack_values[site.stack] > cell->stack_value) {
 			cell->stack_value = rows->stack_values[site.stack];
@@ -133,8 +136,8 @@ static void print_row(FILE *out, struct rows *rows, const struct row *row)
 			continue;
 		while (stack < stack_count && stacks[stack] != cell->stack)
 			stack++;
-		fprintf(out, "%s[%" PRIu64 ",%" PRIu64 ",%zu]", stack_count ? "," : "", cell->value,
-		        cell->stack_value, stack);
+		fprintf(out, "%s[%" PRIu64 ",%" PRIu64 ",%zu,%" PRIu64 "]", stack_count ? "," : "",
+		        cell->value, cell->stack_value, stack, estimate_margin(cell->variance));
 		if (stack == stack_count)
 			stacks[stack_count++] = cell->stack;
 	}

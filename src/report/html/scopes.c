@@ -23,8 +23,14 @@ static void read_values(struct scopes *scopes)
 		if (selection_lacks(scopes->selection, metric))
 			continue;
 		scopes->values[metric] = xcalloc(profile->site_count + 1, sizeof(uint64_t));
-		for (struct samples at = samples_of(scopes->selection, metric); samples_next(&at);)
+		if (profile->sample_interval)
+			scopes->variances[metric] = xcalloc(profile->site_count + 1, sizeof(float));
+		for (struct samples at = samples_of(scopes->selection, metric); samples_next(&at);) {
 			scopes->values[metric][at.site - profile->sites] += at.amount.value;
+			if (profile->sample_interval)
+				scopes->variances[metric][at.site - profile->sites] +=
+					(float)at.amount.variance;
+		}
 	}
 }
 
@@ -155,8 +161,10 @@ struct scopes scopes_of(const struct selection *selection)
 
 void scopes_drop(struct scopes *scopes)
 {
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		free(TAKE(scopes->values[metric]));
+		free(TAKE(scopes->variances[metric]));
+	}
 	free(TAKE(scopes->program_of));
 	text_table_free(&scopes->programs);
 	VEC_FREE(&scopes->list);
@@ -176,27 +184,34 @@ const struct profile_peak *scope_peak(const struct scopes *scopes, const struct 
 	                .peaks[measure][selection->filter.kind];
 }
 
-static uint64_t gather(struct scopes *scopes, uint32_t site, uint64_t value)
+static void gather(struct scopes *scopes, struct amount *sum, struct site_value sample)
 {
-	if (value)
-		VEC_PUSH(&scopes->gathered, (struct site_value){ site, value });
-	return value;
+	if (sample.value)
+		VEC_PUSH(&scopes->gathered, sample);
+	amount_add(sum, (struct amount){ .value = sample.value, .variance = sample.variance });
 }
 
-uint64_t scope_gather(struct scopes *scopes, const struct scope *scope, enum metric metric)
+struct amount scope_gather(struct scopes *scopes, const struct scope *scope, enum metric metric)
 {
-	uint64_t sum = 0;
+	const float *variances = scopes->variances[metric];
+	struct amount sum = { 0 };
 
 	scopes->gathered.count = 0;
 	if (scope->kind != SCOPE_ALL && metrics[metric].at_peak) {
 		struct samples at = samples_of(scopes->selection, metric);
 
-		for (at.peak = scope_peak(scopes, scope, metric); samples_next(&at);)
-			sum += gather(scopes, (uint32_t)(at.site - scopes->selection->profile->sites),
-			              at.amount.value);
+		for (at.peak = scope_peak(scopes, scope, metric); samples_next(&at);) {
+			uint32_t site = (uint32_t)(at.site - scopes->selection->profile->sites);
+			gather(scopes, &sum,
+			       (struct site_value){ site, (float)at.amount.variance, at.amount.value });
+		}
 		return sum;
 	}
-	for (size_t i = scope->first_site; i < scope->end_site; i++)
-		sum += gather(scopes, scopes->sites.items[i], scopes->values[metric][scopes->sites.items[i]]);
+	for (size_t i = scope->first_site; i < scope->end_site; i++) {
+		uint32_t site = scopes->sites.items[i];
+		gather(scopes, &sum,
+		       (struct site_value){ site, variances ? variances[site] : 0,
+		                            scopes->values[metric][site] });
+	}
 	return sum;
 }

@@ -23,6 +23,7 @@ struct scope {
 
 struct site_value {
 	uint32_t site;
+	float variance;
 	uint64_t value;
 };
 
@@ -33,6 +34,7 @@ struct scopes {
 	uint32_t *program_of;           /* by process */
 	VEC(uint32_t) sites;            /* those with a value, by program and then by process */
 	uint64_t *values[METRIC_COUNT]; /* by site; NULL if the metric is unavailable */
+	float *variances[METRIC_COUNT]; /* likewise; NULL unless the profile was sampled */
 	VEC(struct site_value) gathered;
 };
 
@@ -42,5 +44,6 @@ void scopes_drop(struct scopes *scopes);
 const struct profile_peak *scope_peak(const struct scopes *scopes, const struct scope *scope,
                                       enum metric metric);
 
-/* Fills scopes.gathered with the values that are not 0, program by program. Returns their sum. */
-uint64_t scope_gather(struct scopes *scopes, const struct scope *scope, enum metric metric);
+/* Fills scopes.gathered with the values that are not 0, program by program. Returns their sum and its
+ * variance. */
+struct amount scope_gather(struct scopes *scopes, const struct scope *scope, enum metric metric);

@@ -75,11 +75,13 @@ function rowDetail({page, column}, row) {
 /**
  * @param {Shown} shown
  * @param {number[]} values By metric.
+ * @param {number[]} margins Likewise, or none.
  */
-function metricCells({page, scope, column}, values) {
+function metricCells({page, scope, column}, values, margins = []) {
   return page.metrics.map((metric, i) =>
     h('td', {'class': i === column ? 'number chosen' : 'number', 'data-metric': metric.name},
-      valueElement(metric, values[i]), i === column && bar(values[i], scope.totals[i])));
+      valueElement({...metric, isEstimate: scope.margins[i] > 0}, values[i], margins[i]),
+      i === column && bar(values[i], scope.totals[i])));
 }
 
 /**
@@ -91,7 +93,8 @@ function rowElements(shown, row) {
   const toggle = h('button', {'id': `row-${rowKey(row)}`, 'class': 'disclosure', 'aria-expanded': String(isOpen)},
     rowTitle(shown.page, row));
   const main = h('tr', {class: 'callsite', click: () => go({row: isOpen ? '' : rowKey(row)})},
-    h('th', {scope: 'row'}, toggle), ...metricCells(shown, row.cells.map(cell => cell[0])));
+    h('th', {scope: 'row'}, toggle),
+    ...metricCells(shown, row.cells.map(cell => cell[0]), row.cells.map(cell => cell[3])));
   return isOpen ? [main, h('tr', {},
     h('td', {colspan: shown.page.metrics.length + 1}, rowDetail(shown, row)))] : [main];
 }

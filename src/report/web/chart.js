@@ -41,6 +41,7 @@ class Chart {
     this.start = start;
     this.end = Math.max(end, start + 1);
     this.layers = layers;
+    this.highest = highest;
     this.width = Math.max(byId('view').clientWidth - 82, 320);
     this.byteStep = roundStep(highest / 5);
     this.top = Math.ceil(highest / this.byteStep) * this.byteStep;
@@ -139,8 +140,9 @@ class Chart {
     const [x, y] = [this.x(time), this.y(bytes)];
     const isLate = x > this.width / 2;
     this.cursor.before(svg('circle', {class: 'peak', cx: x, cy: y, r: 4}),
-      svg('text', {'class': 'peak', 'x': x + (isLate ? -8 : 8), 'y': y - 2, 'text-anchor': isLate ? 'end' : 'start'},
-        `peak ${formatBytes(bytes)}`));
+      svg('text', {'class': 'peak', 'x': x + (isLate ? -8 : 8), 'y': this.y(this.highest) - 4,
+        'text-anchor': isLate ? 'end' : 'start'},
+      `peak ${formatBytes(bytes)}`));
   }
 
   /** @param {number} time */

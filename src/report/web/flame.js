@@ -39,7 +39,8 @@ class FlameGraph {
       h('div', {class: 'sticky'}, this.toolbar(inverted), this.status),
       this.root.total ? this.graph : h('p', {class: 'empty'}, 'Nothing here by this metric.'),
       h('p', {class: 'hint'}, 'Click or Enter zooms in, Escape zooms out, arrow keys move. Each module has a colour; ',
-        'runtimes and allocation wrappers are grey. Hatched boxes sum the frames too small to draw.'));
+        'runtimes and allocation wrappers are grey. ',
+        'Hatched boxes sum the frames too small to draw; zoom into one to see its largest.'));
     this.select(this.current);
     this.search();
   }
@@ -68,7 +69,7 @@ class FlameGraph {
 
   /** @param {Box} box */
   nameOf(box) {
-    if (box.isSum) return 'smaller frames';
+    if (isSum(box.node)) return 'smaller frames';
     return box.node.parent ? frameOf(this.shown.page, box.node.frame).name : 'all';
   }
 
@@ -76,11 +77,12 @@ class FlameGraph {
   draw(box) {
     const frame = frameOf(this.shown.page, box.node.frame);
     const element = document.createElement('div');
-    element.className = `box ${box.isSum ? 'sum' : box.node.parent ? frame.role : 'program'}`;
+    element.className = `box ${isSum(box.node) ? 'sum' : box.node.parent ? frame.role : 'program'}`;
     element.style.cssText = `left:${100 * box.left}%;width:${100 * box.width}%;--hue:${this.hueOf(frame)}`;
-    element.dataset.value = String(box.value);
+    element.dataset.value = String(box.node.total);
     if (box.width * innerWidth >= NARROWEST_LABEL) {
-      element.append(h('span', {}, this.nameOf(box)), ' ', h('small', {}, formatValue(this.shown.metric, box.value)));
+      element.append(h('span', {}, this.nameOf(box)), ' ',
+        h('small', {}, formatValue(this.shown.metric, box.node.total)));
     }
     element.onpointerenter = () => this.describe(box);
     element.onclick = () => go({zoom: pathOf(box.node)});
@@ -91,17 +93,16 @@ class FlameGraph {
   /** @param {Box} box */
   describe(box) {
     const {metric, page} = this.shown;
-    const isRoot = !box.isSum && !box.node.parent;
-    if (isRoot) {
-      this.status.replaceChildren(h('strong', {}, valueElement(metric, box.value)),
+    if (!box.node.parent) {
+      this.status.replaceChildren(h('strong', {}, valueElement(metric, box.node.total)),
         h('span', {class: 'faint'}, `${metricWords(metric).meaning}.`));
       return;
     }
     this.status.replaceChildren(
-      h('strong', {}, valueElement(metric, box.value)),
-      h('span', {class: 'faint'}, `${formatShare(box.value, this.root.total)} of all`,
-        !box.isSum && box.node.own > 0 && `, ${formatValue(metric, box.node.own)} ends here`),
-      box.isSum ? 'in frames too small to draw' : frameLabel(frameOf(page, box.node.frame)));
+      h('strong', {}, valueElement(metric, box.node.total)),
+      h('span', {class: 'faint'}, `${formatShare(box.node.total, this.root.total)} of all`,
+        box.node.own > 0 && `, ${formatValue(metric, box.node.own)} ends here`),
+      isSum(box.node) ? 'in smaller frames' : frameLabel(frameOf(page, box.node.frame)));
   }
 
   /** @param {Box} box */
@@ -147,10 +148,10 @@ class FlameGraph {
     if (!query) return;
 
     for (const [box, element] of this.elements) element.classList.toggle('match',
-      !box.isSum && matches(box.node.frame));
+      matches(box.node.frame));
     const {found, unsearched} = searchFlame(this.root, matches);
-    this.found.append(h('strong', {}, valueElement(this.shown.metric, found)),
-      ` matches, ${formatShare(found, this.root.total)} of all`,
+    this.found.append('Matching stacks: ', h('strong', {}, valueElement(this.shown.metric, found)),
+      `, ${formatShare(found, this.root.total)} of all`,
       h('span', {class: 'faint'},
         unsearched > 0 && ` (${formatShare(unsearched, this.root.total)} is summed and cannot be searched)`));
   }

@@ -9,13 +9,12 @@
  * @property {number} rest Of the children that the file left out.
  * @property {FlameNode | null} parent
  * @property {FlameNode[]} children Largest first.
+ * @property {number} [skipped] Only in a sum, which stands for its parent's children after this many.
  */
 
 /**
  * @typedef {object} Box
- * @property {FlameNode} node For a sum, the parent of what is summed.
- * @property {boolean} isSum
- * @property {number} value
+ * @property {FlameNode} node
  * @property {number} left From 0 to 1, like the width.
  * @property {number} width
  * @property {number} depth
@@ -46,9 +45,27 @@ function decodeFlame(numbers) {
 }
 
 /** @param {FlameNode} node */
+function isSum(node) {
+  return node.skipped !== undefined;
+}
+
+/**
+ * The node's smaller children as one, with those that the file left out.
+ * @param {FlameNode} node
+ * @param {number} skipped
+ * @returns {FlameNode}
+ */
+function sumAfter(node, skipped) {
+  const children = node.children.slice(skipped);
+  const total = children.reduce((sum, child) => sum + child.total, node.rest);
+  const parent = isSum(node) ? node.parent : node;
+  return {frame: 0, total, own: 0, rest: node.rest, parent, children, skipped: (node.skipped || 0) + skipped};
+}
+
+/** @param {FlameNode} node */
 function pathOf(node) {
   const frames = [];
-  for (let at = node; at.parent; at = at.parent) frames.push(at.frame);
+  for (let at = node; at.parent; at = at.parent) frames.push(isSum(at) ? `s${at.skipped}` : at.frame);
   return frames.reverse().join('.');
 }
 
@@ -59,9 +76,10 @@ function pathOf(node) {
  */
 function followPath(root, path) {
   let node = root;
-  for (const frame of path.split('.').map(Number)) {
-    const next = node.children.find(child => child.frame === frame);
-    if (!next) break;
+  for (const step of path.split('.')) {
+    const next = /^s\d+$/.test(step) ? sumAfter(node, Number(step.slice(1))) :
+      node.children.find(child => String(child.frame) === step);
+    if (!next || !next.total) break;
     node = next;
   }
   return node;
@@ -100,27 +118,19 @@ function layOutFlame(zoomed, narrowest) {
   const rows = [];
   for (const node of ancestry) {
     const depth = rows.length;
-    rows.push([{node, isSum: false, value: node.total, left: 0, width: 1, depth,
-      parent: depth ? rows[depth - 1][0] : null}]);
+    rows.push([{node, left: 0, width: 1, depth, parent: depth ? rows[depth - 1][0] : null}]);
   }
   for (;;) {
     const depth = rows.length;
     /** @type {Box[]} */
     const row = [];
-    for (const parent of rows[depth - 1].filter(box => !box.isSum)) {
+    for (const parent of rows[depth - 1].filter(({node}) => !isSum(node) || node === zoomed)) {
+      const wide = parent.node.children.filter(child => child.total / zoomed.total >= narrowest);
       let {left} = parent;
-      let summed = parent.node.rest;
-      for (const node of parent.node.children) {
-        const width = node.total / zoomed.total;
-        if (width < narrowest) {
-          summed += node.total;
-        } else {
-          row.push({node, isSum: false, value: node.total, left, width, depth, parent});
-          left += width;
-        }
+      for (const node of [...wide, sumAfter(parent.node, wide.length)].filter(each => each.total)) {
+        row.push({node, left, width: node.total / zoomed.total, depth, parent});
+        left += node.total / zoomed.total;
       }
-      if (summed) row.push({node: parent.node, isSum: true, value: summed, left, width: summed / zoomed.total, depth,
-        parent});
     }
     if (!row.length) return rows;
     rows.push(row);

@@ -85,7 +85,8 @@ class Report {
     const view = this.views.find(each => each.name === stateOf('view')) || this.views[0];
     const focused = document.activeElement && document.activeElement.id;
     const processes = this.processesOf(scope);
-    const parts = await view.draw({page, scope, details, column, metric: page.metrics[column], processes});
+    const metric = {...page.metrics[column], isEstimate: scope.margins[column] > 0};
+    const parts = await view.draw({page, scope, details, column, metric, processes});
     if (turn !== this.turn) return;
 
     this.scopeChoice.value = String(number);

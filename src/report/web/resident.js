@@ -5,7 +5,7 @@ const BYTES = {inBytes: true};
 const RESIDENT_PARTS = [
   ['Live heap', 'the resident bytes of live blocks'],
   ['Allocator', 'its overhead, and free space that it keeps'],
-  ['Mappings', 'anonymous memory that the program mapped'],
+  ['Mappings', 'mapped by the program itself'],
   ['Stacks', 'of the threads'],
   ['Files', 'code, static data and mapped files'],
   ['Shared', 'shared memory'],

@@ -34,35 +34,38 @@ function cards(shown) {
     const {label, meaning} = metricWords(page.metrics[column]);
     return h('button', {'id': `card-${name}`, 'class': 'card', 'title': meaning,
       'aria-pressed': String(column === shown.column), 'click': () => go({metric: name})},
-    h('span', {class: 'faint'}, label), valueElement(page.metrics[column], scope.totals[column]),
+    h('span', {class: 'faint'}, label), valueElement(page.metrics[column], scope.totals[column], scope.margins[column]),
     h('span', {class: 'faint'}, caption));
   }));
 }
 
-/** @param {Page} page */
-function noticeList(page) {
+/** @param {Shown} shown */
+function noticeList({page, scope}) {
   return h('ul', {id: 'notices', class: page.complete ? 'notices' : 'notices incomplete'},
     ...page.notices.map(({label, text}) =>
       h('li', {}, h('strong', {class: ALARMING_NOTICES.includes(label) ? 'alarm' : label === 'Coverage' && 'coverage'},
-        label), ' ', text)));
+        label), ' ',
+      text, scope.kind !== 'all' && h('span', {class: 'faint'}, ' (for all processes)'))));
 }
 
 /**
- * @param {{inBytes: boolean}} metric
- * @param {{title: Node, value: number}[]} entries
+ * @param {Unit} metric
+ * @param {{title: Node, value: number, margin?: number}[]} entries
  * @param {number} whole
  */
 function rankingList(metric, entries, whole) {
   if (!entries.length) return h('p', {class: 'empty'}, 'Nothing here by this metric.');
-  return h('ol', {class: 'ranking'}, ...entries.map(({title, value}) =>
-    h('li', {}, title, valueElement(metric, value), bar(value, whole))));
+  return h('ol', {class: 'ranking'}, ...entries.map(({title, value, margin}) =>
+    h('li', {}, title, valueElement(metric, value, margin), bar(value, whole))));
 }
 
 /** @param {Shown} shown */
 function topCallsites(shown) {
   const {page, scope, column, metric} = shown;
   const rows = rankedRows(shown).filter(row => row.cells[column][0]).slice(0, SUMMARY_ROWS);
-  const entries = rows.map(row => ({title: callsiteLink(page, row), value: row.cells[column][0]}));
+  /** @type {{title: Node, value: number, margin?: number}[]} */
+  const entries = rows.map(row =>
+    ({title: callsiteLink(page, row), value: row.cells[column][0], margin: row.cells[column][3]}));
   const rest = entries.reduce((left, {value}) => left - value, scope.totals[column]);
   if (rest) entries.push({title: link({view: 'callsites'}, {class: 'title faint'}, 'all the others'), value: rest});
   return panel('Largest callsites', metricWords(metric).label, rankingList(metric, entries, scope.totals[column]));
@@ -94,7 +97,7 @@ function scopeNote({scope, processes}) {
 /** @param {Shown} shown */
 function summaryView(shown) {
   return [
-    scopeNote(shown), cards(shown), noticeList(shown.page), timelinePanel(shown),
+    scopeNote(shown), cards(shown), noticeList(shown), timelinePanel(shown),
     h('div', {class: 'columns'}, topCallsites(shown), shown.processes.length > 1 && topProcesses(shown)),
   ];
 }

@@ -13,10 +13,10 @@ function formatPowerOfTwo(bytes) {
 }
 
 /**
- * @param {Page} page
+ * @param {Shown} shown
  * @param {Set<number>} members
  */
-function sizesPanel(page, members) {
+function sizesPanel({page, scope}, members) {
   /** @type {Map<number, number>} */
   const counts = new Map();
   for (const [process, largest, allocs] of page.sizes) {
@@ -25,8 +25,9 @@ function sizesPanel(page, members) {
   const entries = [...counts].sort((a, b) => a[0] - b[0]).map(([largest, value]) =>
     ({title: h('span', {}, `${largest > 8 ? formatPowerOfTwo(largest / 2) : 0} to ${formatPowerOfTwo(largest)}`),
       value}));
+  const unit = {inBytes: false, isEstimate: scope.margins.some(Boolean)};
   return fill(panel('Allocations by size', 'A range includes its upper end',
-    rankingList({inBytes: false}, entries, Math.max(...counts.values()))),
+    rankingList(unit, entries, Math.max(...counts.values()))),
   {id: 'sizes'}, []);
 }
 
@@ -59,6 +60,6 @@ function talliesView(shown) {
   const members = new Set(shown.processes.map(process => process.index));
   return [
     h('p', {class: 'scope-note'}, 'Over the whole run', shown.page.hasPatterns && ', and of all stacks', '.'),
-    h('div', {class: 'columns'}, sizesPanel(shown.page, members), threadsPanel(shown, members)),
+    h('div', {class: 'columns'}, sizesPanel(shown, members), threadsPanel(shown, members)),
   ];
 }

@@ -51,6 +51,7 @@
  * @property {'all' | 'program' | 'process'} kind
  * @property {number} process Its index; for a program, that of its first.
  * @property {number[]} totals By metric.
+ * @property {number[]} margins Of the totals; 0 if one is exact.
  * @property {(number | null)[]} times Of the peak, by metric.
  */
 
@@ -98,7 +99,8 @@
  * @property {number} frame
  * @property {number} under
  * @property {number} function The frame as flame graphs number it.
- * @property {number[][]} cells By metric: the value, that of its largest stack, and which of `stacks` that is.
+ * @property {number[][]} cells By metric: the value, that of its largest stack, which of `stacks` that is, and
+ *     the value's margin.
  * @property {number[][]} stacks Callers, innermost first. A 0 ends one that was cut.
  */
 
@@ -110,5 +112,5 @@
  * @property {Details} details
  * @property {Process[]} processes Those of the scope.
  * @property {number} column The metric's index.
- * @property {Metric} metric
+ * @property {Metric & {isEstimate: boolean}} metric
  */

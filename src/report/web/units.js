@@ -45,22 +45,28 @@ function counted(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : noun.endsWith('s') ? 'es' : 's'}`;
 }
 
+/** @typedef {{inBytes: boolean, isEstimate?: boolean}} Unit */
+
 /**
- * @param {{inBytes: boolean}} metric
+ * @param {Unit} unit
  * @param {number} value
  */
-function formatValue(metric, value) {
-  return metric.inBytes ? formatBytes(value) : formatCount(value);
+function formatValue(unit, value) {
+  return (unit.isEstimate && value ? '~' : '') + (unit.inBytes ? formatBytes(value) : formatCount(value));
 }
 
 /**
- * Rounded for the eye, and exact under the pointer.
- * @param {{inBytes: boolean}} metric
+ * Rounded for the eye, and in full under the pointer.
+ * @param {Unit} unit
  * @param {number} value
+ * @param {number} [margin] If the value has its own; then 0 says that it is exact.
  */
-function valueElement(metric, value) {
-  return h('data', {value, title: metric.inBytes && counted(value, 'byte'), class: !value && 'zero'},
-    formatValue(metric, value));
+function valueElement(unit, value, margin) {
+  const text = formatValue(margin === undefined ? unit : {...unit, isEstimate: margin > 0}, value);
+  const title = formatCount(value) + (margin ? ` ± ${formatCount(margin)}` : '') + (unit.inBytes ? ' bytes' : '');
+  const percent = margin && value ? Math.min(Math.ceil(100 * margin / value), 999) : 0;
+  return h('data', {value, title, class: !value && 'zero'}, text,
+    percent > 0 && h('small', {class: 'margin'}, ` ±${percent}%`));
 }
 
 /** @type {Record<string, [string, string]>} */
