@@ -35,7 +35,7 @@ static void note_growth(size_t size)
 	KEEP_ERRNO();
 
 	large_blocks.unreleased += (int64_t)size;
-	if ((bytes_since_wake += size) < WAKE_BYTES)
+	if (atomic_fetch_add(&bytes_since_wake, size) + size < WAKE_BYTES)
 		return;
 
 	uint64_t now = sys_now_ns();

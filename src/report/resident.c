@@ -116,7 +116,7 @@ static void print_explanation(struct screen *screen, const struct profile *profi
 	                format_share(account->bytes[RESIDENT_HEAP], total).text);
 }
 
-void print_resident_hint(struct screen *screen, const struct selection *selection)
+size_t print_resident_hint(struct screen *screen, const struct selection *selection)
 {
 	AUTO_FREE struct resident_pair *pairs = resident_pairs(selection->profile);
 	struct resident_pair subject = subject_of(selection, pairs);
@@ -124,20 +124,23 @@ void print_resident_hint(struct screen *screen, const struct selection *selectio
 				      *latest = subject.at[RESIDENT_LATEST];
 
 	if (!peak)
-		return;
+		return 0;
 
 	uint64_t total = resident_total(peak);
-	if (needs_explaining(peak))
-		print_explanation(screen, selection->profile, peak);
-	else if (needs_explaining(latest) && resident_total(latest) > total / 2)
-		print_explanation(screen, selection->profile, latest);
-	if (peak->inherited > total / MINOR_PART_DIVISOR) {
+	bool explains =
+		needs_explaining(peak) || (needs_explaining(latest) && resident_total(latest) > total / 2);
+	bool has_inherited = peak->inherited > total / MINOR_PART_DIVISOR;
+
+	if (explains)
+		print_explanation(screen, selection->profile, needs_explaining(peak) ? peak : latest);
+	if (has_inherited) {
 		screen_label(screen, TONE_LABEL, "Forked");
 		screen_sentence(screen, TONE_PLAIN,
 		                "of %s resident, %s is inherited and still shared, and %s its own",
 		                format_bytes(total).text, format_bytes(peak->inherited).text,
 		                format_bytes(total - MIN(total, peak->inherited)).text);
 	}
+	return (size_t)explains + has_inherited;
 }
 
 static void print_cell(struct screen *screen, enum tone tone, uint64_t bytes, uint64_t total)

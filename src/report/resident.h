@@ -19,8 +19,9 @@ struct resident_pair {
 /* By process, and then one more for the tree. To be freed. */
 struct resident_pair *resident_pairs(const struct profile *profile);
 
-/* A line for the first screen if the live heap is under half of what is resident, or much is inherited. */
-void print_resident_hint(struct screen *screen, const struct selection *selection);
+/* A line for the first screen if the live heap is under half of what is resident, or much is inherited.
+ * Returns the lines printed. */
+size_t print_resident_hint(struct screen *screen, const struct selection *selection);
 
 /* The parts of the tree, or of the largest selected process, and then a row for each process. */
 void print_resident_account(struct screen *screen, const struct selection *selection,

@@ -313,8 +313,9 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 	}
 
 	size_t used = print_timeline(screen, selection, view->metric);
+	used += screen->has_margins; /* for the line that says so */
 	if (metrics[view->metric].at_peak)
-		print_resident_hint(screen, selection);
+		used += print_resident_hint(screen, selection);
 	screen_end_line(screen);
 	used += print_processes(&report);
 	if (view->tree)

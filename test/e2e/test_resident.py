@@ -16,7 +16,8 @@ class Resident(Case):
 
     def assert_parts(self, account, slack=MB // 2, **expected):
         for part, megabytes in expected.items():
-            self.assertAlmostEqual(account["parts"][part.replace("_", "-")], megabytes * MB, delta=slack, msg=part)
+            found = account["parts"][part.replace("_", "-")]
+            self.assertAlmostEqual(found, megabytes * MB, delta=slack, msg=part)
 
     def test_free_space_is_blamed_when_most_blocks_were_freed(self):
         for flags in ((), ("--sample", "64K")):
@@ -38,7 +39,8 @@ class Resident(Case):
     def test_each_kind_of_memory_goes_to_its_part(self):
         account = self.snapshot(self.run_mode("each"))["resident"]["latest"]
         self.assert_parts(account, mapped=16, shared=8, unexplained=4)
-        self.assert_parts(account, 3 * MB, live_heap=30, allocator=0, stacks=6, files=13.5)  # huge pages round up
+        # Huge pages may round these up.
+        self.assert_parts(account, 3 * MB, live_heap=30, allocator=0, stacks=6, files=13.5)
         self.assertTrue(0 < account["parts"]["ddmem"] < 5 * MB)
         self.assertEqual(account["bytes"], sum(account["parts"].values()))
 
@@ -53,7 +55,8 @@ class Resident(Case):
         for worker in workers:
             self.assert_parts(worker["resident"]["latest"], live_heap=50)
             self.assertAlmostEqual(worker["resident"]["latest"]["inherited-bytes"], 40 * MB, delta=3 * MB)
-        self.assertRegex(self.report(run, "--process", workers[0]["pid"]), r"Forked .* [34]\d.\d MB is inherited")
+        self.assertRegex(self.report(run, "--process", workers[0]["pid"]),
+                         r"Forked .* [34]\d.\d MB is inherited")
         self.assertEqual(len(re.findall(r"50.0 MB  resident  forked", self.report(run, "--resident"))), 3)
 
     def test_python_is_explained_and_adds_up_to_the_kernels_figure(self):

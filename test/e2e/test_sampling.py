@@ -33,8 +33,10 @@ def truth(blocks, metric):
 
 def of_function(report, function, metric):
     """The value and its margin."""
-    sites = [site for site in report["callsites"] if site["stack"] and site["stack"][0]["function"] == function]
-    return sum(site["totals"][metric] for site in sites), math.hypot(*(site["margins"][metric] for site in sites))
+    sites = [site for site in report["callsites"]
+             if site["stack"] and site["stack"][0]["function"] == function]
+    margin = math.hypot(*(site["margins"][metric] for site in sites))
+    return sum(site["totals"][metric] for site in sites), margin
 
 
 class Estimates(Case):
@@ -56,7 +58,8 @@ class Estimates(Case):
                                        delta=0.35 if (name, metric) == ("varied", "allocs") else 0.1)
             if metric == "alloc-bytes":
                 covered += [abs(value - total) <= margin for value, margin in zip(values, margins)]
-        self.assertAlmostEqual(statistics.mean(covered), 0.95, delta=3 * math.sqrt(0.95 * 0.05 / len(covered)))
+        self.assertAlmostEqual(statistics.mean(covered), 0.95,
+                               delta=3 * math.sqrt(0.95 * 0.05 / len(covered)))
         for report in reports:
             self.assertEqual(of_function(report, "huge", "alloc-bytes"), (10 << 20, 0))
             for name in MIX.keys() - {"kept"}:
@@ -118,7 +121,8 @@ class Estimates(Case):
                 run = self.record(program, count, flags=["--sample", interval, "--seed", 1, "--wait"])
                 report = self.json(run)
                 self.assertTrue(report["coverage"]["complete"])
-                for way in ("on_another_thread", "after_failed_realloc", "by_realloc", "in_a_daemonised_child"):
+                for way in ("on_another_thread", "after_failed_realloc", "by_realloc",
+                            "in_a_daemonised_child", "on_a_thread_that_freed_first"):
                     self.assertGreater(of_function(report, f"gone_{way}", "allocs")[0], 0, way)
                     self.assertEqual(of_function(report, f"gone_{way}", "live-bytes")[0], 0, way)
                 kept, margin = of_function(report, "kept_after_failed_realloc", "live-blocks")
@@ -130,10 +134,11 @@ class Budget(Case):
         """Returns the report, once the kernel has confirmed that the daemon kept to the budget."""
         socket, profile, usage = self.dir / "socket", self.dir / "budget.ddmem", self.dir / "usage"
         daemon = self.start("/usr/bin/time", "-f", "%M", "-o", usage, DDMEM, "serve", "--socket", socket,
-                            "-o", profile, "--max-memory", f"{mebibytes}M")
+                            "-o", profile, "--max-memory", f"{mebibytes}M", "--seed", 1)
         while not socket.exists() and daemon.poll() is None:
             time.sleep(0.01)
-        self.output(*command, env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_SOCKET": socket, **(env or {})}, timeout=300)
+        self.output(*command, env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_SOCKET": socket, **(env or {})},
+                    timeout=300)
         os.killpg(daemon.pid, signal.SIGINT)
         summary = daemon.communicate(timeout=120)[1]
         if not SANITIZER:
@@ -147,8 +152,8 @@ class Budget(Case):
     def test_blocks_are_thinned(self):
         report = self.run_within(64, self.compile(WORKLOADS / "churn.c"), "hold", 6000000)
         asked = 6000000 * (32 + 8)
-        self.assertAlmostEqual(report["totals"]["peak-bytes"], asked, delta=2.5 * report["margins"]["peak-bytes"])
-        self.assertLess(report["margins"]["peak-bytes"], asked / 10)
+        self.assertAlmostEqual(report["totals"]["peak-bytes"], asked, delta=asked / 12)
+        self.assertTrue(0 < report["margins"]["peak-bytes"] < asked / 20)
         self.assertLess(report["totals"]["live-bytes"], 10000)
 
     def test_stacks_count_too(self):

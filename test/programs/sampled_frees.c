@@ -21,6 +21,7 @@ FILLER(gone_on_another_thread)
 FILLER(gone_after_failed_realloc)
 FILLER(gone_by_realloc)
 FILLER(gone_in_a_daemonised_child)
+FILLER(gone_on_a_thread_that_freed_first)
 FILLER(kept_after_failed_realloc)
 
 static void *free_all(void *how_many)
@@ -28,6 +29,13 @@ static void *free_all(void *how_many)
 	for (size_t i = 0; i < (uintptr_t)how_many; i++)
 		free(blocks[i]);
 	return NULL;
+}
+
+static void *free_and_start_over(void *how_many)
+{
+	free_all(how_many);
+	gone_on_a_thread_that_freed_first(1000);
+	return free_all((void *)1000);
 }
 
 static void fail_to_grow(size_t how_many)
@@ -57,7 +65,7 @@ int main(int argc, char **argv)
 		blocks[i] = realloc(blocks[i], i % 2 ? 0 : 3);
 
 	gone_on_another_thread(count);
-	pthread_create(&thread, NULL, free_all, (void *)count);
+	pthread_create(&thread, NULL, free_and_start_over, (void *)count);
 	pthread_join(thread, NULL);
 
 	/* The child frees blocks that it inherited and that then became its own. */
