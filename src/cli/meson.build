@@ -6,6 +6,7 @@ cli_sources = files(
   'diff.c',
   'filter_flags.c',
   'job.c',
+  'late_names.c',
   'library_path.c',
   'main.c',
   'options.c',

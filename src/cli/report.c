@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/filter_flags.h"
+#include "cli/late_names.h"
 #include "cli/options.h"
 #include "report/coverage.h"
 #include "report/estimate.h"
@@ -57,6 +58,8 @@ enum {
 	FLAG_TOP,
 	FLAG_NATIVE,
 	FLAG_NO_SOURCE,
+	FLAG_DEBUG_DIR,
+	FLAG_DEBUGINFOD,
 };
 
 static const struct option_spec options[] = {
@@ -84,6 +87,9 @@ static const struct option_spec options[] = {
 	[FLAG_SUPPRESSIONS] = SUPPRESSIONS_OPTION,
 	[FLAG_TOP] = { "top", 0, "N", "Show the N largest" },
 	[FLAG_NATIVE] = { "native", 0, NULL, "Also show the native frames of Python's interpreter" },
+	[FLAG_DEBUG_DIR] = { "debug-dir", 0, "DIR", "Name stripped code from the debug files beneath DIR" },
+	[FLAG_DEBUGINFOD] = { "debuginfod", 0, NULL,
+	                      "Name stripped code from the servers in DEBUGINFOD_URLS" },
 	[FLAG_NO_SOURCE] = { "no-source", 0, NULL, "Leave lines of source code out of the HTML page" },
 };
 
@@ -108,6 +114,8 @@ struct request {
 	struct view view;
 	bool has_metric, has_grouping, shows_interpreter;
 	char *focus, *ignore, *alloc_fn; /* own the filter's patterns */
+	bool names_late;
+	VEC(const char *) debug_dirs;
 	char *found_path;
 	const char *const *paths;
 	size_t path_count;
@@ -122,6 +130,7 @@ static void request_drop(struct request *request)
 	free(request->ignore);
 	free(request->alloc_fn);
 	free(request->found_path);
+	VEC_FREE(&request->debug_dirs);
 	profile_free(request->merged);
 	VEC_FOREACH(part, &request->parts)
 		profile_free(*part);
@@ -245,6 +254,13 @@ static bool apply_option(struct request *request, int id, const char *value)
 		return set_subject(&request->view, SUBJECT_GROWING + id - FLAG_GROWING);
 	case FLAG_SUPPRESSIONS:
 		return suppressions_read_flag(&request->suppressions, value);
+	case FLAG_DEBUG_DIR:
+		VEC_PUSH(&request->debug_dirs, value);
+		request->names_late = true;
+		break;
+	case FLAG_DEBUGINFOD:
+		request->names_late = true;
+		break;
 	case FLAG_TOP:
 		return set_top(&request->view, value);
 	default:
@@ -416,6 +432,19 @@ static void print_warnings(const struct selection *selection, enum metric metric
 		         coverage.unprofiled ? "some processes were not profiled; " : "", sentence);
 }
 
+static int name_parts_late(struct request *request, struct failure *failure)
+{
+	size_t named = 0;
+
+	VEC_PUSH(&request->debug_dirs, NULL);
+	VEC_FOREACH(part, &request->parts)
+		if (name_profile_late(*part, request->debug_dirs.items, &named, failure))
+			return -1;
+	if (!named)
+		complain("found no debug file that adds a name; one must have its module's build id");
+	return 0;
+}
+
 /* The request owns the result. NULL on failure. */
 static const struct profile *load_profiles(struct request *request, struct failure *failure)
 {
@@ -430,10 +459,14 @@ static const struct profile *load_profiles(struct request *request, struct failu
 	for (size_t i = 0; i < request->path_count; i++) {
 		if (profile_load(&part, request->paths[i], failure))
 			return NULL;
-		suppressions_apply(&request->suppressions, part);
-		if (!request->shows_interpreter)
-			python_fold_interpreter(part);
 		VEC_PUSH(&request->parts, part);
+	}
+	if (request->names_late && name_parts_late(request, failure))
+		return NULL;
+	VEC_FOREACH(loaded, &request->parts) {
+		suppressions_apply(&request->suppressions, *loaded);
+		if (!request->shows_interpreter)
+			python_fold_interpreter(*loaded);
 	}
 	if (request->path_count == 1) {
 		request->view.path = request->paths[0];

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "daemon/kernel_file.h"
+#include "daemon/module_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -104,7 +105,9 @@ static struct new_module open_module(const struct wire_module *module, const cha
 	char *build_id = xcalloc(module->build_id_size + 1, 2);
 	for (size_t i = 0; i < module->build_id_size; i++)
 		snprintf(build_id + 2 * i, 3, "%02x", module->build_id[i]);
-	return (struct new_module){ fd, xstrdup(name[0] == '/' ? name : path), build_id };
+	return (struct new_module){ .fd = fd,
+		                    .path = xstrdup(name[0] == '/' ? name : path),
+		                    .build_id = build_id };
 }
 
 static uint64_t identity_without_build_id(const struct new_module *file)
@@ -152,6 +155,7 @@ static uint32_t module_number(struct code_map *map, const struct wire_module *mo
 	}
 	if (map->module_count == MOST_MODULES)
 		out_of_memory();
+	module_file_hold(&file);
 	VEC_PUSH(&map->news.modules, file);
 	index_map_put(&map->modules, key, ++map->module_count);
 	return map->module_count - 1;

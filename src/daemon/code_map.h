@@ -27,6 +27,7 @@ struct address_space {
 struct new_module {
 	int fd; /* or -1 */
 	char *path, *build_id;
+	struct timespec modified;
 };
 
 /* In order of their numbers. Whoever takes them owns what is in them. */

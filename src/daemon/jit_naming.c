@@ -274,16 +274,8 @@ void jit_naming_poll(struct naming *naming)
 void jit_naming_complete(struct naming *naming, struct profile *profile)
 {
 	jit_naming_poll(naming);
-	if (!naming->jit.notes.count)
-		return;
-
-	const char **notes =
-		arena_alloc(&profile->arena, profile->note_count + naming->jit.notes.count, sizeof(*notes));
-	for (size_t i = 0; i < profile->note_count; i++)
-		notes[i] = profile->notes[i];
 	VEC_FOREACH(note, &naming->jit.notes)
-		notes[profile->note_count++] = *note;
-	profile->notes = notes;
+		profile_add_note(profile, *note);
 }
 
 void jit_naming_free(struct jit_naming *jit)

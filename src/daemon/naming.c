@@ -1,14 +1,17 @@
 #include "daemon/naming.h"
 
+#include "daemon/module_file.h"
 #include "symbols/symbolizer.h"
 
 enum {
-	MOST_INLINED_FRAMES = 64
+	MOST_INLINED_FRAMES = 64,
+	DOWNLOAD_WAIT_SECONDS = 3, /* at the end of a recording */
 };
 
 void naming_init(struct naming *naming)
 {
 	*naming = (struct naming){ .symbolizer = symbolizer_new(NULL) };
+	symbolizer_download_in_background(naming->symbolizer);
 }
 
 void naming_free(struct naming *naming)
@@ -22,7 +25,7 @@ void naming_free(struct naming *naming)
 	VEC_FREE(&naming->frames);
 }
 
-static void name_location(struct naming *naming, struct profile_location location)
+static struct profile_location with_names(struct naming *naming, struct profile_location location)
 {
 	struct symbol_frame frames[MOST_INLINED_FRAMES];
 
@@ -33,7 +36,7 @@ static void name_location(struct naming *naming, struct profile_location locatio
 	for (uint32_t i = 0; i < location.frame_count; i++)
 		VEC_PUSH(&naming->frames,
 		         (struct profile_frame){ frames[i].function, frames[i].file, frames[i].line });
-	VEC_PUSH(&naming->locations, location);
+	return location;
 }
 
 static void name_python_location(struct naming *naming, struct profile_location location,
@@ -55,21 +58,55 @@ void naming_learn(struct naming *naming, struct code_news *news)
 			                       arena_strdup(&naming->strings, module->build_id) };
 
 		VEC_PUSH(&naming->modules, kept);
-		VEC_PUSH(&naming->files,
-		         symbolizer_add(naming->symbolizer, take_fd(&module->fd), kept.path, kept.build_id));
+		VEC_PUSH(&naming->files, symbolizer_add(naming->symbolizer, module_file_take(module),
+		                                        kept.path, kept.build_id));
 	}
 	VEC_FOREACH(location, &news->locations) {
 		if (location->kind == LOCATION_PYTHON && location->frame_count)
 			name_python_location(naming, *location, python_frame++);
 		else
-			name_location(naming, *location);
+			VEC_PUSH(&naming->locations, with_names(naming, *location));
 	}
 	jit_naming_learn(naming, &news->jit);
 	code_news_free(news);
 }
 
+static bool use_downloads(struct naming *naming)
+{
+	AUTO_FREE bool *knows_more = xcalloc(naming->files.count + 1, sizeof(bool));
+	bool has_any = false;
+
+	for (size_t i = 0; i < naming->files.count; i++)
+		has_any |= knows_more[i] = symbolizer_take_download(naming->files.items[i]);
+	for (size_t i = 0; has_any && i < naming->locations.count; i++) {
+		struct profile_location location = naming->locations.items[i];
+
+		if (location.module != PROFILE_NONE && knows_more[location.module] &&
+		    (location = with_names(naming, location)).frame_count)
+			naming->locations.items[i] = location;
+	}
+	return has_any;
+}
+
+static void await_downloads(struct naming *naming, struct profile *profile)
+{
+	struct timespec deadline;
+	bool is_done;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += profile->state == PROFILE_FINAL ? DOWNLOAD_WAIT_SECONDS : 0;
+	/* One debug file may refer to another. */
+	do
+		is_done = symbolizer_await_downloads(naming->symbolizer, deadline);
+	while (use_downloads(naming));
+	if (!is_done)
+		profile_add_note(profile, "Some debug files were still on their way from DEBUGINFOD_URLS; "
+		                          "`ddmem report --debuginfod` waits for them.");
+}
+
 void naming_complete(struct naming *naming, struct profile *profile)
 {
+	await_downloads(naming, profile);
 	jit_naming_complete(naming, profile);
 	profile->modules = naming->modules.items;
 	profile->module_count = naming->modules.count;

@@ -17,3 +17,13 @@ void profile_free(struct profile *profile)
 	arena_free(&profile->arena);
 	free(profile);
 }
+
+void profile_add_note(struct profile *profile, const char *note)
+{
+	const char **notes = arena_alloc(&profile->arena, profile->note_count + 1, sizeof(*notes));
+
+	for (size_t i = 0; i < profile->note_count; i++)
+		notes[i] = profile->notes[i];
+	notes[profile->note_count++] = arena_strdup(&profile->arena, note);
+	profile->notes = notes;
+}

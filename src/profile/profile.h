@@ -324,6 +324,9 @@ static inline void profile_drop(struct profile **profile)
 	profile_free(*profile);
 }
 
+/* Copies the sentence. */
+void profile_add_note(struct profile *profile, const char *note);
+
 /* Writes the whole file to fd. Returns 0, or -1 with the cause in *failure. */
 int profile_write(const struct profile *profile, int fd, struct failure *failure);
 

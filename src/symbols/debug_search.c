@@ -25,6 +25,8 @@ struct debug_search {
 	bool listed;
 	VEC(struct listed_file) files; /* every ELF file under dirs */
 	struct debuginfod debuginfod;
+	struct downloads *downloads;
+	size_t awaited;
 };
 
 /* One search in progress. */
@@ -171,6 +173,31 @@ static bool is_candidate(const struct listed_file *file, const struct debug_requ
 	return strncmp(name, wanted, length) == 0 && (!name[length] || strcmp(name + length, ".debug") == 0);
 }
 
+void debug_search_use_downloads(struct debug_search *search, struct downloads *downloads)
+{
+	search->downloads = downloads;
+}
+
+size_t debug_search_take_awaited(struct debug_search *search)
+{
+	size_t ticket = search->awaited;
+
+	search->awaited = 0;
+	return ticket;
+}
+
+static char *fetch(struct debug_search *search, const char *build_id)
+{
+	if (!search->downloads)
+		return debuginfod_fetch(&search->debuginfod, build_id);
+
+	size_t ticket = downloads_order(search->downloads, build_id);
+	const char *path = downloads_path(search->downloads, ticket);
+	if (!path)
+		search->awaited = ticket;
+	return path ? xstrdup(path) : NULL;
+}
+
 struct elf_file *debug_search_find(struct debug_search *search, const struct debug_request *request)
 {
 	struct hunt hunt = { .request = request };
@@ -185,7 +212,7 @@ struct elf_file *debug_search_find(struct debug_search *search, const struct deb
 	try_build_id_layout(&hunt, SYSTEM_DEBUG_DIR);
 	try_link(&hunt);
 	if (!hunt.has_dwarf && *request->build_id) {
-		AUTO_FREE char *fetched = debuginfod_fetch(&search->debuginfod, request->build_id);
+		AUTO_FREE char *fetched = fetch(search, request->build_id);
 
 		if (fetched)
 			try_path(&hunt, "%s", fetched);

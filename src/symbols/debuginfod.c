@@ -36,7 +36,7 @@ static int cancel_if_stalled(debuginfod_client *client, long received, long tota
 		         PATIENCE_SECONDS);
 		fetching->given_up = true;
 	}
-	return fetching->given_up;
+	return fetching->given_up || fetching->is_cancelled;
 }
 
 static bool open_client(struct debuginfod *debuginfod)
@@ -55,12 +55,18 @@ static bool open_client(struct debuginfod *debuginfod)
 	return debuginfod->client;
 }
 
-char *debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id)
+bool debuginfod_is_configured(void)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
+
+	return urls && *urls;
+}
+
+char *debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id)
+{
 	char *path = NULL;
 
-	if (!urls || !*urls || debuginfod->given_up)
+	if (!debuginfod_is_configured() || debuginfod->given_up)
 		return NULL;
 	if (!debuginfod->client && !open_client(debuginfod)) {
 		debuginfod->given_up = true;

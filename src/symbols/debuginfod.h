@@ -14,9 +14,12 @@ struct debuginfod {
 	int (*find)(struct debuginfod_client *, const unsigned char *build_id, int size, char **path);
 	void (*end)(struct debuginfod_client *);
 	bool given_up;
+	_Atomic bool is_cancelled; /* by another thread */
 	long received;
 	time_t last_progress;
 };
+
+bool debuginfod_is_configured(void);
 
 /* The path of the local copy, which the caller frees; NULL if there is none. Without DEBUGINFOD_URLS
  * it does nothing. A server that stalls is given up for good. */

@@ -2,7 +2,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/memory.h"
 
@@ -39,9 +41,35 @@ static bool was_rewritten(const struct elf_file *file)
 	        now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
 }
 
+/* The file was cut short in the middle of a lookup. The reader gets zeros, and its answer is dropped. */
+static void replace_lost_page(int number, siginfo_t *info, void *context)
+{
+	uintptr_t size = (uintptr_t)getpagesize();
+
+	(void)context;
+	if (info->si_code != BUS_ADRERR ||
+	    mmap((void *)((uintptr_t)info->si_addr & -size), size, PROT_READ | PROT_WRITE,
+	         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
+
+/* The kernel kills a thread that faults with the signal blocked. */
+static void survive_truncation(void)
+{
+	struct sigaction action = { .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGBUS, &action, NULL);
+	sigaddset(&action.sa_mask, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, NULL);
+}
+
 bool elf_file_begin(struct elf_file *file)
 {
 	elf_version(EV_CURRENT);
+	if (file->mapped)
+		survive_truncation();
 	if (!file->elf && file->fd >= 0)
 		file->elf = elf_begin(file->fd, file->mapped ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
 	return file->elf && elf_kind(file->elf) == ELF_K_ELF && !was_rewritten(file);

@@ -1,7 +1,8 @@
 /* elf_file.h - one ELF file, read so that neither its deletion nor its rewriting does harm.
  *
  * What is needed of a small file is copied, after which its descriptor closes. A large file is
- * mapped, and must be checked with elf_file_is_intact() before each use. */
+ * mapped, and must be checked with elf_file_is_intact() before and after each use. Mapping one installs a
+ * handler for SIGBUS, by which a part that has been cut off reads as zeros. */
 #pragma once
 
 #include <gelf.h>

@@ -1,4 +1,4 @@
-symbols_libraries = [base, xxhash, dependency('libdw'), dependency('libelf'), dependency('liblzma'),
+symbols_libraries = [base, xxhash, dependency('threads'), dependency('libdw'), dependency('libelf'), dependency('liblzma'),
   cc.find_library('iberty'), cc.find_library('dl', required: false)]
 
 symbols_sources = files(
@@ -7,6 +7,7 @@ symbols_sources = files(
   'debug_search.c',
   'debuginfod.c',
   'demangle.c',
+  'downloads.c',
   'dwarf_index.c',
   'elf_file.c',
   'jit_dump.c',

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "symbols/answer_cache.h"
+#include "symbols/debuginfod.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/names.h"
 #include "symbols/symbol_table.h"
@@ -20,6 +21,7 @@ struct symbol_module {
 	struct symbol_table symbols;
 	struct dwarf_index *dwarf;
 	struct answers cached;
+	size_t awaited_download; /* a ticket, or 0 */
 	bool holds_waiting_descriptor, cache_read, loaded, slow, unsaved;
 };
 
@@ -29,6 +31,7 @@ struct symbolizer {
 	struct index_map by_identity; /* to a position in `modules` plus 1 */
 	size_t waiting_descriptors;
 	struct debug_search *search;
+	struct downloads *downloads;
 	struct names names;
 	dwarf_frames raw;               /* scratch */
 	VEC(struct symbol_frame) found; /* scratch */
@@ -42,13 +45,35 @@ struct symbolizer *symbolizer_new(const char *const *debug_dirs)
 	return symbolizer;
 }
 
+void symbolizer_download_in_background(struct symbolizer *symbolizer)
+{
+	if (!debuginfod_is_configured())
+		return;
+	symbolizer->downloads = downloads_start();
+	debug_search_use_downloads(symbolizer->search, symbolizer->downloads);
+}
+
+bool symbolizer_await_downloads(struct symbolizer *symbolizer, struct timespec deadline)
+{
+	return !symbolizer->downloads || downloads_await(symbolizer->downloads, deadline);
+}
+
 static void unload(struct symbol_module *module)
 {
 	dwarf_index_free(TAKE(module->dwarf));
 	symbol_table_free(&module->symbols);
-	elf_file_drop(&module->file);
 	elf_file_drop(&module->debug_file);
 	module->loaded = module->slow = false;
+}
+
+bool symbolizer_take_download(struct symbol_module *module)
+{
+	if (!module->awaited_download ||
+	    !downloads_path(module->symbolizer->downloads, module->awaited_download))
+		return false;
+	module->awaited_download = 0;
+	unload(module);
+	return true;
 }
 
 void symbolizer_save_cache(struct symbolizer *symbolizer)
@@ -69,12 +94,14 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	symbolizer_save_cache(symbolizer);
 	VEC_FOREACH(module, &symbolizer->modules) {
 		unload(*module);
+		elf_file_drop(&(*module)->file);
 		answers_free(&(*module)->cached);
 	}
 	VEC_FREE(&symbolizer->modules);
 	VEC_FREE(&symbolizer->raw);
 	VEC_FREE(&symbolizer->found);
 	index_map_free(&symbolizer->by_identity);
+	downloads_stop(symbolizer->downloads);
 	debug_search_free(symbolizer->search);
 	names_free(&symbolizer->names);
 	arena_free(&symbolizer->arena);
@@ -177,6 +204,7 @@ static void load(struct symbol_module *module)
 		elf_file_finish_reading(module->file);
 	if (module->debug_file)
 		elf_file_finish_reading(module->debug_file);
+	module->awaited_download = debug_search_take_awaited(module->symbolizer->search);
 	module->loaded = true;
 }
 
@@ -262,6 +290,8 @@ size_t symbolizer_resolve(struct symbol_module *module, uint64_t address, struct
 	if (!module->loaded)
 		load(module);
 	look_up(module, address);
+	if (!is_intact(module))
+		return 0;
 	if (module->slow && dwarf_index_is_complete(module->dwarf)) {
 		answers_add(&module->cached, address, symbolizer->found.items, symbolizer->found.count);
 		module->unsaved = true;

@@ -4,8 +4,10 @@
  * Threading: one thread at a time for each symbolizer. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 struct symbolizer;
 struct symbol_module;
@@ -34,3 +36,12 @@ size_t symbolizer_resolve(struct symbol_module *module, uint64_t address, struct
 /* Keeps for later runs the answers that took large debug information to find. symbolizer_free()
  * does this too; call it if the process will exit without that. */
 void symbolizer_save_cache(struct symbolizer *symbolizer);
+
+/* From now on no lookup waits for debuginfod: it answers from what is here, and orders the rest. */
+void symbolizer_download_in_background(struct symbolizer *symbolizer);
+
+/* Up to a time of CLOCK_MONOTONIC. False: some downloads are still under way. */
+bool symbolizer_await_downloads(struct symbolizer *symbolizer, struct timespec deadline);
+
+/* Whether a debug file for the module has come since its last lookup, so that it now knows more. */
+bool symbolizer_take_download(struct symbol_module *module);

@@ -66,3 +66,29 @@ class SymbolCase(Case):
                 else:
                     self.assertEqual(own[0], other[0], hex(address))
         return found
+
+
+class RecordedCase(SymbolCase):
+    def assert_lines_agree(self, program, function):
+        """Every stack has the lines that addr2line gives for the offsets in a stripped copy's stacks."""
+        copy = program.parent / "stripped" / program.name
+        copy.parent.mkdir()
+        self.output("strip", program, "-o", copy)
+
+        def stacks(binary):
+            # The same arguments for both, since the programs allocate by them.
+            result = self.record("bash", "-c", f"exec -a program {binary}",
+                                 env={"XDG_CACHE_HOME": binary.parent / "cache"})
+            found = [[frame for frame in site["stack"] if frame["module"] == str(binary)]
+                     for site in self.json(result)["callsites"]]
+            return [stack for stack in found if stack]
+
+        offsets = [[int(frame["function"].split("+")[1], 16) for frame in stack] for stack in stacks(copy)]
+        distinct = sorted({offset for stack in offsets for offset in stack})
+        places = dict(zip(distinct, self.addr2line(program, distinct)))
+        named = stacks(program)
+        self.assertEqual({tuple((frame["file"], frame["line"]) for frame in stack if frame["line"])
+                          for stack in named},
+                         {tuple(frame[1:] for offset in stack for frame in places[offset] if frame[2])
+                          for stack in offsets})
+        self.assertTrue(any(function in frame["function"] for stack in named for frame in stack))

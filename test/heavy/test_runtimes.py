@@ -1,7 +1,8 @@
-"""Real JITs: Node and Java."""
+"""Node, Java and Rust."""
 from pathlib import Path
 
 from harness import PROGRAMS, Case
+from symbol_tools import RecordedCase
 
 LARGE = 48 << 20
 
@@ -43,3 +44,13 @@ class Runtimes(Case):
         self.assertIn("start_thread", functions[-3:])
         self.assertRegex(result.stderr, r"50\.\d MB.* Buffers\.makeDirectBuffer")
         self.assertIn("run java with -XX:+PreserveFramePointer", self.run_runtime(*java, "Buffers").stderr)
+
+
+class Rust(RecordedCase):
+    def test_lines(self):
+        for mangling in ([], ["-Csymbol-mangling-version=v0"]):
+            with self.subTest(mangling):
+                program = self.dir / str(len(mangling)) / "inlined"
+                program.parent.mkdir()
+                self.output("rustc", "-g", "-O", *mangling, PROGRAMS / "inlined.rs", "-o", program, timeout=180)
+                self.assert_lines_agree(program, "inlined::shelve")

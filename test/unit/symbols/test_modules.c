@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "suite.h"
+#include "symbols/elf_file.h"
 #include "symbols/symbolizer.h"
 
 static struct symbolizer *symbolizer;
@@ -107,6 +108,22 @@ START_TEST(thousands_of_modules_need_few_descriptors)
 }
 END_TEST
 
+START_TEST(a_mapped_file_that_is_cut_in_the_middle_of_a_lookup_reads_as_zeros)
+{
+	AUTO_CLOSE int copy = copy_of_self();
+	CLEANUP(elf_file_drop) struct elf_file *file = elf_file_adopt(dup(copy), "/gone");
+
+	file->mapped = true;
+	ck_assert(elf_file_begin(file));
+
+	const volatile char *name = elf_getdata(elf_file_section(file, ".interp"), NULL)->d_buf;
+	ck_assert_int_eq(name[0], '/');
+	ck_assert_int_eq(ftruncate(copy, 0), 0);
+	ck_assert_int_eq(name[0], 0);
+	ck_assert(!elf_file_is_intact(file));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -115,5 +132,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_small_file_keeps_its_names_when_cut_after_first_use);
 	tcase_add_test(tests, a_large_file_loses_its_names_but_does_not_fault_when_cut);
 	tcase_add_test(tests, a_file_rewritten_before_first_use_is_not_used);
+	tcase_add_test(tests, a_mapped_file_that_is_cut_in_the_middle_of_a_lookup_reads_as_zeros);
 	tcase_add_test(tests, thousands_of_modules_need_few_descriptors);
 }
