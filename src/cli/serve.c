@@ -39,8 +39,14 @@ static int start_listening(struct recording_options *options, struct failure *fa
 	return listener_bind_default(config->listener, getpid(), options->socket, failure);
 }
 
-/* stdout is a socket to the library, which waits for the name. stderr is the program's, until we are ready.
- */
+/* Until here, stdout is a socket to the library, which waits for the name, and stderr is the program's. */
+static void leave_the_program(const char *socket_name)
+{
+	send(STDOUT_FILENO, socket_name, strlen(socket_name), MSG_NOSIGNAL);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		redirect_to_null(fd);
+}
+
 static int serve_spawned(void)
 {
 	CLEANUP(recording_options_drop) struct recording_options options;
@@ -52,19 +58,20 @@ static int serve_spawned(void)
 	fill_standard_descriptors();
 	close_others(NULL, 0);
 	recording_options_read_leniently(&options);
+	options.daemon.on_ready = leave_the_program;
 	options.daemon.ends_when_idle = true;
 	options.daemon.linger_ms = options.socket[0] ? NAMED_LINGER_MS : 0;
 
 	bool can_write = recording_options_check_output(&options, "program", &failure) == 0;
 	bool listens = can_write && start_listening(&options, &failure) == 0;
-	if (!listens && !(can_write && errno == EADDRINUSE)) {
-		complain("%s; running unprofiled", failure.text);
-		return EXIT_CANNOT_START;
-	}
-	send(STDOUT_FILENO, options.socket, strlen(options.socket), MSG_NOSIGNAL);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		redirect_to_null(fd);
-	return !listens || daemon_run(&options.daemon, &failure) == 0 ? EXIT_FINE : EXIT_BAD_INPUT;
+	bool lost_the_race = can_write && !listens && errno == EADDRINUSE;
+
+	if (lost_the_race)
+		leave_the_program(options.socket);
+	if (lost_the_race || (listens && daemon_run(&options.daemon, &failure) == 0))
+		return EXIT_FINE;
+	complain("%s; running unprofiled", failure.text);
+	return EXIT_CANNOT_START;
 }
 
 static void say_how_to_connect(const struct recording_options *options)

@@ -3,12 +3,13 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
+#include "daemon/descriptors.h"
 #include "daemon/shared_memory.h"
 
 struct death_watch *death_watch_new(int epoll, int pid)
 {
 	AUTO_FREE struct death_watch *watch = xcalloc(1, sizeof(*watch));
-	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	AUTO_CLOSE int pidfd = descriptor_if_plenty((int)syscall(SYS_pidfd_open, pid, 0));
 	struct epoll_event event = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = watch };
 
 	watch->pidfd = pidfd;

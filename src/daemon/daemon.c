@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "daemon/clock.h"
+#include "daemon/descriptors.h"
 #include "daemon/event_loop.h"
 #include "daemon/listener.h"
 #include "daemon/reception.h"
@@ -213,6 +214,7 @@ static int prepare_process(void)
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
+		descriptors_set_limit(files.rlim_max);
 	}
 	umask(077); /* a profile holds command lines */
 	signal(SIGPIPE, SIG_IGN);
@@ -226,6 +228,8 @@ static void serve(struct daemon *daemon, const struct daemon_config *config, int
 	AUTO_CLOSE int default_listener = open_default_listener(config->socket_name);
 
 	reception_prepare(&daemon->reception);
+	if (config->on_ready)
+		config->on_ready(config->socket_name);
 	if (config->launcher >= 0) {
 		/* Its first word comes once the socket is bound and the job has started. */
 		daemon->launcher = (struct daemon_watch){ { config->launcher, on_launcher }, daemon };

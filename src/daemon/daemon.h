@@ -25,6 +25,8 @@ struct daemon_config {
 	bool ends_when_idle;  /* after the last client, if there has been one ... */
 	uint32_t linger_ms;   /* ... and nobody else has come for this long */
 	bool prints_summary;  /* on stderr, at the end */
+	/* Called once nothing more can keep the daemon from starting; or NULL. */
+	void (*on_ready)(const char *socket_name);
 
 	const char *output;      /* NULL: named after the first program */
 	bool has_checkpoints;    /* not for a pipe or a device, where they would pile up */

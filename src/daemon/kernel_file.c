@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "daemon/descriptors.h"
 
 static PRINTF_LIKE(1, 0) int open_formatted(const char *format, va_list arguments)
 {
@@ -23,7 +24,7 @@ int open_kernel_file(const char *format, ...)
 	va_start(arguments, format);
 	int fd = open_formatted(format, arguments);
 	va_end(arguments);
-	return fd;
+	return descriptor_if_plenty(fd);
 }
 
 bool read_kernel_file(char *text, size_t size, const char *format, ...)

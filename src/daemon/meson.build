@@ -13,6 +13,7 @@ daemon = declare_dependency(
     'daemon.c',
     'decode.c',
     'decode_long.c',
+    'descriptors.c',
     'event_loop.c',
     'exit_status.c',
     'folding.c',

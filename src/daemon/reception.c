@@ -1,5 +1,6 @@
 #include "daemon/reception.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -68,8 +69,12 @@ static enum welcome_verdict admit(struct reception *reception, const struct ucre
 		return WELCOME_NO_RESOURCES;
 	}
 	reception_prepare(reception);
-	if (!reception->spare_pool || fstat(reception->spare_fd, &status) != 0)
+	if (!reception->spare_pool || fstat(reception->spare_fd, &status) != 0) {
+		worker_note(reception->worker,
+		            "Processes were turned away: the daemon cannot make shared memory (%s).",
+		            strerror(errno));
 		return WELCOME_NO_RESOURCES;
+	}
 
 	AUTO_FREE struct client *client = xcalloc(1, sizeof(*client));
 	client->id = reception->client_ids = MAX(reception->client_ids + 1, 1);
@@ -78,8 +83,14 @@ static enum welcome_verdict admit(struct reception *reception, const struct ucre
 	client->hello = *hello;
 	client->pool = reception->spare_pool;
 	client->pool_inode = status.st_ino;
-	if (!worker_add_client(reception->worker, client))
+	errno = 0;
+	if (!worker_add_client(reception->worker, client)) {
+		if (errno == EMFILE)
+			worker_note(
+				reception->worker,
+				"Processes were turned away: the daemon is out of descriptors (see ulimit -Hn).");
 		return WELCOME_NO_RESOURCES;
+	}
 	client = NULL;
 	reception->spare_pool = NULL;
 	return WELCOME_ACCEPTED;

@@ -312,7 +312,7 @@ static size_t prepare_shell(const char *command)
 	KEEP_ERRNO();
 	bool is_ready = session_is_ready();
 
-	if (!command || !settings.library[0] || environment_is_foreign(environ))
+	if (!command || !settings.library || environment_is_foreign(environ))
 		return 0;
 	/* Else each shell would wait anew for the daemon that we have given up on. */
 	if (session.is_over)

@@ -104,6 +104,13 @@ static void read_socket(void)
 	}
 }
 
+static bool is_ddmem_itself(void)
+{
+	const char *name = initial_arguments()[0], *slash = name ? strrchr(name, '/') : NULL;
+
+	return name && strcmp(slash ? slash + 1 : name, "ddmem") == 0;
+}
+
 bool settings_read(void)
 {
 	uint64_t wait = DEFAULT_STARTUP_WAIT_MS;
@@ -111,8 +118,11 @@ bool settings_read(void)
 
 	if (getauxval(AT_SECURE))
 		return false;
-	settings.library = find_library();
 	read_socket();
+	/* Where the preload is exported, `ddmem stop` must not start the daemon that it then finds. */
+	if (!settings.is_descendant && is_ddmem_itself())
+		return false;
+	settings.library = find_library();
 
 	settings.follow_execs = true;
 	if ((value = variable("DD_MEMPROF_FOLLOW_EXECS")) && !parse_switch(value, &settings.follow_execs))

@@ -2,6 +2,7 @@
 import os
 import platform
 import random
+import re
 import signal
 import socket
 import time
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from daemon_case import DaemonCase, children_of
-from harness import DDMEM
+from harness import DDMEM, ROOT
 
 MOMENTS = int(os.environ.get("DDMEM_TEST_MOMENTS", 8))
 ROUNDS = 12
@@ -139,6 +140,13 @@ class Seccomp(DaemonCase):
         self.assertEqual(self.total(result, "after", "allocs"), 200000)
         self.assert_complete(result)
 
+    def test_filters_are_judged_by_every_call_in_the_librarys_source(self):
+        calls = {path.name: set(re.findall(r"\bSYS_\w+", path.read_text()))
+                 for path in (*(ROOT / "src/lib").rglob("*.[ch]"), ROOT / "src/base/program_file.c")}
+        judged = calls.pop("seccomp_filter.c")
+        del calls["spawn_daemon.c"], calls["confinement.c"]  # before any filter, and the program's own
+        self.assertEqual(set().union(*calls.values()) - judged, set())
+
     def test_the_daemon_runs_on_epoll_where_io_uring_is_forbidden(self):
         daemon = self.serve(prefix=(self.confined, "prctl", "deny", IO_URING_SETUP))
         self.output(self.puppet, "row", 5, env=self.preload())
@@ -155,6 +163,14 @@ class Many(DaemonCase):
         result = self.record(self.puppet, "threads", 400)
         self.assertEqual(self.held(result), 400 * 200 * 32)
         self.assert_complete(result)
+
+    def test_a_daemon_out_of_descriptors_says_so_and_still_saves(self):
+        result = self.execute("prlimit", "--nofile=64", DDMEM, "-o", self.profile, self.puppet, "crowd", 60)
+        self.assertEqual(result.status, 0)
+        self.assertIn("out of descriptors", result.stderr)
+        children = [process for process in self.json(self.profile)["processes"] if process["forked"]]
+        self.assertEqual(len(children), 60)
+        self.assertEqual(self.held(self.profile), 10000 * sum(child["profiled"] for child in children))
 
     def test_processes_at_once_add_up_and_those_in_a_row_do_not(self):
         for step, peak in (("crowd", 50 * 10000), ("row", 10000)):

@@ -91,6 +91,16 @@ class Preloaded(DaemonCase):
         self.assertEqual((result.status, result.stdout), (0, "fine\n"))
         self.assertRegex(result.stderr, r"\Addmem: .*missing/out.ddmem.*running unprofiled\n\Z")
 
+    def test_a_daemon_that_cannot_start_says_why(self):
+        result = self.execute("prlimit", "--fsize=100", "env", f"LD_PRELOAD={LIBRARY}", self.puppet, "say",
+                              "fine")
+        self.assertEqual((result.stdout, result.stderr),
+                         ("fine\n", "ddmem: cannot make shared memory: File too large; running unprofiled\n"))
+
+    def test_ddmem_itself_starts_no_daemon_where_the_preload_is_exported(self):
+        self.assertIn("no daemon", self.ddmem("stop", env=self.preload()).stderr)
+        self.assertEqual(self.held(self.record(self.puppet, "hold", 1, 70, env=self.preload())), 70)
+
     def test_gives_up_on_a_daemon_that_never_answers(self):
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as mute:
             mute.bind("\0" + self.socket[1:])

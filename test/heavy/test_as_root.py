@@ -108,7 +108,7 @@ class Users(OpenCase):
                                                name="linked"))
         daemon = self.serve("--allow-user", ALICE, "--allow-user", BOB)
         for program, size in ((setuid, 900), (self.dir / "linked", 70)):
-            result = self.execute(*as_user(ALICE), program, "hold", 1, size,
+            result = self.execute(*as_user(ALICE), program, "system", "true", "hold", 1, size,
                                   env=self.preload(LD_PRELOAD=None))
             self.assertEqual((result.status, result.stderr), (0, ""))
         self.end(daemon)
