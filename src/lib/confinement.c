@@ -23,8 +23,10 @@ static SLOW_PATH void before_confinement(bool is_strict, const struct sock_fprog
 	KEEP_ERRNO();
 	wire_u64 notice = WIRE_NOTICE_CONFINED;
 
-	if (!session_is_ready() || !session_is_own_process() ||
-	    (!is_strict && (!is_whole(filter) || seccomp_filter_spares_us(filter))))
+	if (!session_is_ready() || !session_is_own_process())
+		return;
+	if (!is_strict && (!is_whole(filter) ||
+	                   seccomp_filter_spares_us(filter, session.control->flags & CONTROL_SCAN_LEAKS)))
 		return;
 
 	struct writer *writer = writer_acquire(LOST_OTHER);

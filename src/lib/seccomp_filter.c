@@ -23,6 +23,9 @@ static const uint16_t our_calls[] = {
 #endif
 };
 
+static const uint16_t leak_scan_calls[] = { SYS_clone,  SYS_getdents64, SYS_kill,  SYS_lseek,
+	                                    SYS_ptrace, SYS_tgkill,     SYS_wait4, SYS_waitid };
+
 static uint32_t own_architecture(void)
 {
 	return __ehdr_start.e_machine | (sizeof(void *) == 8 ? __AUDIT_ARCH_64BIT : 0) |
@@ -70,10 +73,13 @@ static bool allows(const struct sock_fprog *filter, uint32_t call)
 	return false;
 }
 
-bool seccomp_filter_spares_us(const struct sock_fprog *filter)
+bool seccomp_filter_spares_us(const struct sock_fprog *filter, bool scans_leaks)
 {
 	for (size_t i = 0; i < COUNT_OF(our_calls); i++)
 		if (!allows(filter, our_calls[i]))
+			return false;
+	for (size_t i = 0; scans_leaks && i < COUNT_OF(leak_scan_calls); i++)
+		if (!allows(filter, leak_scan_calls[i]))
 			return false;
 	return true;
 }

@@ -15,7 +15,7 @@ from harness import DDMEM, ROOT
 MOMENTS = int(os.environ.get("DDMEM_TEST_MOMENTS", 8))
 ROUNDS = 12
 IO_URING_SETUP = 425  # on every architecture
-FUTEX = {"x86_64": 202, "aarch64": 98}[platform.machine()]
+FUTEX, PTRACE = {"x86_64": (202, 101), "aarch64": (98, 117)}[platform.machine()]
 
 
 class Deaths(DaemonCase):
@@ -139,6 +139,11 @@ class Seccomp(DaemonCase):
         result = self.record(self.confined, "seccomp", "deny", IO_URING_SETUP)
         self.assertEqual(self.total(result, "after", "allocs"), 200000)
         self.assert_complete(result)
+
+    def test_the_leak_scan_needs_more_calls(self):
+        self.assert_complete(self.record(self.confined, "prctl", "deny", PTRACE))
+        self.assertIn("confined itself",
+                      self.record(self.confined, "prctl", "deny", PTRACE, flags=["--leaks"]).stderr)
 
     def test_filters_are_judged_by_every_call_in_the_librarys_source(self):
         calls = {path.name: set(re.findall(r"\bSYS_\w+", path.read_text()))
