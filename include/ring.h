@@ -25,8 +25,7 @@ enum {
 
 enum control_flag {
 	CONTROL_FOLLOW_EXECS = 1,
-	CONTROL_SEEDED = 2,      /* sample with `seed`, not at random */
-	CONTROL_SYNC_ENDING = 4, /* every process waits for the daemon before it ends */
+	CONTROL_SEEDED = 2, /* sample with `seed`, not at random */
 	CONTROL_PYTHON_OFF = 256,
 	CONTROL_PYTHON_OBJECTS = 512,
 	CONTROL_SCAN_LEAKS = 1024,

@@ -184,12 +184,12 @@ static int run_request(struct request *request, struct failure *failure)
 	if (read_budgets(request, failure) || prepare_outputs(request, failure))
 		return -1;
 	for (enum side side = OLD; side < SIDE_COUNT; side++) {
-		if (check->paths[side] && profile_load(&request->profiles[side], check->paths[side], failure))
+		if (!check->paths[side])
+			continue;
+		if (profile_load(&request->profiles[side], check->paths[side], failure))
 			return -1;
-		if (check->paths[side])
-			suppressions_apply(&request->suppressions, request->profiles[side]);
-		if (check->paths[side])
-			python_fold_interpreter(request->profiles[side]);
+		suppressions_apply(&request->suppressions, request->profiles[side]);
+		python_fold_interpreter(request->profiles[side]);
 		check->profiles[side] = request->profiles[side];
 	}
 	check_run(check, &request->budgets);

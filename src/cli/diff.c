@@ -116,8 +116,10 @@ static int run_request(struct request *request, struct failure *failure)
 	    profile_load(&profiles[OLD], diff->paths[OLD], failure) ||
 	    profile_load(&profiles[NEW], diff->paths[NEW], failure))
 		return -1;
-	python_fold_interpreter(profiles[OLD]);
-	python_fold_interpreter(profiles[NEW]);
+	for (enum side side = OLD; side < SIDE_COUNT; side++) {
+		suppressions_apply(&request->suppressions, profiles[side]);
+		python_fold_interpreter(profiles[side]);
+	}
 	if (!request->has_metric)
 		diff->metric = is_one_recording(profiles[OLD], profiles[NEW]) &&
 		                               profiles[OLD]->duration != profiles[NEW]->duration
@@ -126,7 +128,6 @@ static int run_request(struct request *request, struct failure *failure)
 	for (enum side side = OLD; side < SIDE_COUNT; side++) {
 		struct failure cause;
 
-		suppressions_apply(&request->suppressions, profiles[side]);
 		if (selection_new(&request->selections[side], profiles[side], &request->flags.filter, &cause))
 			return fail(failure, "%s: %s", diff->paths[side], cause.text);
 

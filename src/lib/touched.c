@@ -139,7 +139,6 @@ static bool has_grown_by_small_blocks(void)
 
 void touched_measure_rest(struct writer *writer)
 {
-	if (large_blocks.unreleased >= WIRE_LARGE_BLOCK || session.control->flags & CONTROL_SYNC_ENDING ||
-	    has_grown_by_small_blocks())
+	if (large_blocks.unreleased >= WIRE_LARGE_BLOCK || has_grown_by_small_blocks())
 		writer_sync(writer, WIRE_SYNC_ENDING);
 }

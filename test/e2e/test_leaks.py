@@ -106,6 +106,9 @@ class NoScan(LeakCase):
         self.assertEqual(result.status, 0)
         self.assert_no_zero(result, "does not let the daemon read")
 
+    def test_threads_in_a_sandbox(self):
+        self.assert_no_zero(self.scan(self.leaky, "sandbox"), "seccomp")
+
     def test_threads_that_a_debugger_traces(self):
         result = self.scan("strace", "-f", "-o", "/dev/null", "-e", "trace=none", self.leaky, "flush")
         self.assertEqual(result.stdout, "flushed\n")

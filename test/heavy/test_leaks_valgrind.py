@@ -35,6 +35,14 @@ class Valgrind(Case):
             with self.subTest(scene):
                 self.assertEqual(self.ours(leaky, scene), self.theirs(leaky, scene))
 
+    def test_random_graphs(self):
+        leaky = self.compile("leaky.c", "-O0")
+        for seed in 1, 2, 3:
+            with self.subTest(seed):
+                theirs = self.theirs(leaky, "tangle", seed)
+                self.assertGreater(min(theirs[0]), 0)
+                self.assertEqual(self.ours(leaky, "tangle", seed), theirs)
+
     def test_a_forked_child(self):
         leaky = self.compile("leaky.c", "-O0")
         (parent, _), (both, _) = self.theirs(leaky, "fork")

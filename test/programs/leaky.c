@@ -1,15 +1,19 @@
 /* leaky SCENE [N]: loses some blocks and keeps others. test_leaks.py has the arithmetic. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -71,6 +75,27 @@ APART static void cycles(void)
 	ring->next->next = ring;
 	lose_cycle();
 	lose_cycle();
+}
+
+/* Blocks that point to and into each other at random. `count` is the seed. */
+APART static void tangle(void)
+{
+	enum {
+		BLOCKS = 2000
+	};
+	static char *volatile blocks[BLOCKS];
+	unsigned seed = (unsigned)count;
+
+	for (int i = 0; i < BLOCKS; i++)
+		blocks[i] = calloc(1, 16 + (size_t)rand_r(&seed) % 200);
+	for (int i = 0; i < BLOCKS * 3 / 2; i++) {
+		char *volatile *from = (char *volatile *)blocks[rand_r(&seed) % BLOCKS];
+		char *to = blocks[rand_r(&seed) % BLOCKS];
+
+		from[i % 2] = to + (i % 5 ? 0 : 8);
+	}
+	for (int i = 20; i < BLOCKS; i++)
+		blocks[i] = NULL;
 }
 
 APART static void interior(void)
@@ -275,6 +300,22 @@ APART static void forks(int outlives)
 		wait(NULL);
 }
 
+/* From here on, clone() and prctl() kill the process. */
+APART static void enter_sandbox(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+	struct sock_fprog filter = { sizeof(rules) / sizeof(*rules), rules };
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+		abort();
+}
+
 int main(int argc, char **argv)
 {
 	if (argc > 2)
@@ -286,6 +327,7 @@ int main(int argc, char **argv)
 	}
 	SCENE("lists", lists())
 	SCENE("cycles", cycles())
+	SCENE("tangle", tangle())
 	SCENE("interior", interior())
 	SCENE("freed", freed_holder())
 	SCENE("owner", lose_owner())
@@ -299,6 +341,7 @@ int main(int argc, char **argv)
 	SCENE("fork", forks(0))
 	SCENE("orphan", forks(1))
 	SCENE("killed", lose(10), raise(SIGKILL))
+	SCENE("sandbox", threads(), enter_sandbox())
 	SCENE("closed", lose(10), prctl(PR_SET_DUMPABLE, 0))
 	SCENE("held", kept[0] = make_list(count), threads(), needs_thread_at_flush(), puts("ready"),
 	      fflush(stdout), getchar())

@@ -28,8 +28,8 @@ static const char *why_never_asked(const struct image *image)
 		return "it was still running";
 	if (image->end == END_KILLED)
 		return "it was killed";
-	if (!image->has_connected || image->is_dropped)
-		return "it was not profiled";
+	if (*image_problem(image, image->end_time))
+		return image_problem(image, image->end_time);
 	if (image->end == END_UNKNOWN)
 		return "it was killed, or ended without exit()";
 	return "it ended without exit(), is not x86-64, or found the daemon not responding";
