@@ -62,10 +62,12 @@ static void draw_fewer_pages(struct survey *survey)
 static void draw_part(struct survey *survey, uint32_t offset, uint32_t size, uint32_t site)
 {
 	__auto_type pieces = &survey->picture.pieces;
-	struct page_piece *last =
-		pieces->count > survey->first_piece ? &pieces->items[pieces->count - 1] : NULL;
 
-	if (last && last->site == site && offset - last->offset - last->size < WIDEST_JOINT)
+	VEC_RESERVE(pieces, pieces->count + 1);
+
+	struct page_piece *last = pieces->items + pieces->count - (pieces->count > 0);
+	if (pieces->count > survey->first_piece && last->site == site &&
+	    offset - last->offset - last->size < WIDEST_JOINT)
 		last->size = (uint16_t)(offset + size - last->offset);
 	else
 		VEC_PUSH(pieces,
@@ -231,10 +233,11 @@ static void add_page(struct survey *survey, uint64_t page)
 static void include_neighbourhood(struct survey *survey, uint64_t page)
 {
 	struct page_range range = { page - MIN(page, (uint64_t)REACH), page + REACH };
-	struct page_range *last =
-		survey->ranges.count ? &survey->ranges.items[survey->ranges.count - 1] : NULL;
 
-	if (last && last->first <= range.first && range.first <= last->last)
+	VEC_RESERVE(&survey->ranges, survey->ranges.count + 1);
+
+	struct page_range *last = survey->ranges.items + survey->ranges.count - (survey->ranges.count > 0);
+	if (survey->ranges.count && last->first <= range.first && range.first <= last->last)
 		last->last = MAX(last->last, range.last);
 	else
 		VEC_PUSH(&survey->ranges, range);

@@ -109,14 +109,18 @@ struct trace {
 	uint64_t bytes[PROFILE_MOST_MOMENTS];
 };
 
+struct process_totals {
+	VEC(uint64_t) bytes; /* at each moment; empty if it has no trace */
+};
+
 struct tracing {
 	const struct selection *selection;
 	enum grouping grouping;
 	struct stack_tree tree;
 	struct index_map groups, trace_numbers, grower_numbers;
 	VEC(struct trace) traces;
-	uint32_t *site_traces;                     /* counting from 1 */
-	uint64_t (**totals)[PROFILE_MOST_MOMENTS]; /* by process; NULL if it has no trace */
+	uint32_t *site_traces;         /* counting from 1 */
+	struct process_totals *totals; /* by process */
 };
 
 static struct samples samples_at(const struct selection *selection, const struct profile_peak *held)
@@ -164,11 +168,10 @@ static void collect(struct tracing *tracing)
 		const struct profile_peak *held = &profile->moments[i].held;
 
 		for (struct samples at = samples_at(tracing->selection, held); samples_next(&at);) {
-			__auto_type totals = &tracing->totals[at.site->process];
+			struct process_totals *totals = &tracing->totals[at.site->process];
 
-			if (!*totals)
-				*totals = xcalloc(1, sizeof(**totals));
-			(**totals)[i] += at.amount.value;
+			VEC_EXTEND(&totals->bytes, profile->moment_count);
+			totals->bytes.items[i] += at.amount.value;
 			trace_of(tracing, at.site)->bytes[i] += at.amount.value;
 		}
 	}
@@ -200,8 +203,8 @@ static void judge_trace(struct tracing *tracing, struct growth *growth, struct t
 	size_t first, last;
 
 	trace->verdict.trend = TREND_NONE;
-	if (find_life(profile, &profile->processes[trace->process], *tracing->totals[trace->process], &first,
-	              &last))
+	if (find_life(profile, &profile->processes[trace->process],
+	              tracing->totals[trace->process].bytes.items, &first, &last))
 		trace->verdict =
 			judge_growth(trace->bytes, profile->moments, first, last, growth->uncertainty);
 
@@ -275,18 +278,19 @@ struct growth growth_of(const struct selection *selection, enum grouping groupin
 
 	for (size_t i = 0; i < profile->moment_count; i++)
 		growth.uncertainty = MAX(growth.uncertainty, profile->moments[i].omitted_below);
+	VEC_RESERVE(&tracing.traces, 1);
+	VEC_RESERVE(&growth.growers, 1);
 	collect(&tracing);
 	VEC_FOREACH(trace, &tracing.traces)
 		judge_trace(&tracing, &growth, trace);
 	blame_sites(&tracing, &growth);
-	if (growth.growers.count)
-		qsort(growth.growers.items, growth.growers.count, sizeof(struct grower), compare_growers);
+	qsort(growth.growers.items, growth.growers.count, sizeof(struct grower), compare_growers);
 	for (size_t i = 0, first, last; i < profile->process_count; i++) {
 		growth.judged_processes += selection->has_process[i] &&
 		                           find_life(profile, &profile->processes[i], NULL, &first, &last);
-		free(tracing.totals[i]);
+		VEC_FREE(&tracing.totals[i].bytes);
 	}
-	free((void *)tracing.totals);
+	free(tracing.totals);
 	free(tracing.site_traces);
 	VEC_FREE(&tracing.traces);
 	index_map_free(&tracing.groups);

@@ -239,6 +239,10 @@ void report_png(FILE *out, const struct selection *selection, const struct view 
 	AUTO_FREE uint8_t *pixels = xcalloc((size_t)WIDTH * HEIGHT, 1);
 	AUTO_FREE uint8_t *inks = xcalloc(selection->profile->site_count + 1, 1);
 	struct canvas canvas = { pixels, selection, selection_picture(selection), view->group_by, inks };
+
+	if (!canvas.picture)
+		return;
+
 	png_image image = {
 		.version = PNG_IMAGE_VERSION,
 		.width = WIDTH,

@@ -20,26 +20,26 @@ struct histogram {
 static struct histogram histogram_of(const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
-	struct histogram histogram = { .first = CLASSES };
+	struct histogram histogram = { .first = CLASSES - 1 };
 
 	for (size_t i = 0; i < profile->size_class_count; i++) {
 		const struct profile_size_class *row = &profile->size_classes[i];
-		int class = 63 - __builtin_clzll(row->largest | 1 << FIRST_CLASS);
+		int power = 63 - __builtin_clzll(row->largest | 1 << FIRST_CLASS);
 
 		if (!selection->has_process[row->process] || !row->allocs)
 			continue;
-		histogram.allocs[class] += row->allocs;
+		histogram.allocs[power] += row->allocs;
 		histogram.total += row->allocs;
-		histogram.most = MAX(histogram.most, histogram.allocs[class]);
-		histogram.first = MIN(histogram.first, class);
-		histogram.last = MAX(histogram.last, class);
+		histogram.most = MAX(histogram.most, histogram.allocs[power]);
+		histogram.first = MIN(histogram.first, power);
+		histogram.last = MAX(histogram.last, power);
 	}
 	return histogram;
 }
 
-static uint64_t smallest_in(int class)
+static uint64_t smallest_in(int power)
 {
-	return class == FIRST_CLASS ? 0 : (UINT64_C(1) << class) / 2 + 1;
+	return power == FIRST_CLASS ? 0 : (UINT64_C(1) << power) / 2 + 1;
 }
 
 static void print_bar(struct screen *screen, uint64_t value, uint64_t most)
@@ -66,10 +66,10 @@ void print_sizes(struct screen *screen, const struct selection *selection)
 		return;
 	screen_put(screen, TONE_FAINT, "%11s %14s share", "up to", "allocs");
 	screen_end_line(screen);
-	for (int class = histogram.first; class <= histogram.last; class ++) {
-		uint64_t allocs = histogram.allocs[class];
+	for (int power = histogram.first; power <= histogram.last; power++) {
+		uint64_t allocs = histogram.allocs[power];
 
-		screen_put(screen, TONE_PLAIN, "%7d %-3s", 1 << class % 10, units[class / 10]);
+		screen_put(screen, TONE_PLAIN, "%7d %-3s", 1 << power % 10, units[power / 10]);
 		screen_put(screen, TONE_STRONG, " %14s", format_count(allocs).text);
 		screen_put(screen, TONE_PLAIN, " %5s", format_share(allocs, histogram.total).text);
 		print_bar(screen, allocs, histogram.most);
@@ -83,12 +83,12 @@ json_t *sizes_json(const struct selection *selection)
 	struct histogram histogram = histogram_of(selection);
 	json_t *list = json_array();
 
-	for (int class = histogram.first; class <= histogram.last; class ++)
-		if (histogram.allocs[class])
+	for (int power = FIRST_CLASS; power < CLASSES; power++)
+		if (histogram.allocs[power])
 			json_array_append_new(list, json_pack("{so so so}", "from",
-			                                      json_of_count(smallest_in(class)), "to",
-			                                      json_of_count(UINT64_C(1) << class), "allocs",
-			                                      json_of_count(histogram.allocs[class])));
+			                                      json_of_count(smallest_in(power)), "to",
+			                                      json_of_count(UINT64_C(1) << power), "allocs",
+			                                      json_of_count(histogram.allocs[power])));
 	return list;
 }
 
@@ -122,6 +122,7 @@ static struct thread_rows thread_rows_of(const struct selection *selection)
 	CLEANUP(index_map_free) struct index_map numbers = { 0 };
 	struct thread_rows rows = { 0 };
 
+	VEC_RESERVE(&rows.list, 1);
 	for (size_t i = 0; i < profile->thread_group_count; i++) {
 		const struct profile_thread_group *group = &profile->thread_groups[i];
 
@@ -140,8 +141,7 @@ static struct thread_rows thread_rows_of(const struct selection *selection)
 		add_group(&rows.total, group);
 	}
 	rows.has_several_programs = programs.texts.count > 1;
-	if (rows.list.count)
-		qsort(rows.list.items, rows.list.count, sizeof(*rows.list.items), compare_rows);
+	qsort(rows.list.items, rows.list.count, sizeof(*rows.list.items), compare_rows);
 	return rows;
 }
 
@@ -165,8 +165,10 @@ void print_threads(struct screen *screen, const struct selection *selection, con
 	screen_sentence(screen, TONE_PLAIN, " allocated over the whole run, by %s thread%s",
 	                format_count(rows.total.threads).text, plural_s(rows.total.threads));
 	screen_end_line(screen);
-	if (!shown)
+	if (!shown) {
+		VEC_FREE(&rows.list);
 		return;
+	}
 	screen_put(screen, TONE_FAINT, "%11s share %14s %8s  name", "size", "allocs", "threads");
 	screen_end_line(screen);
 	VEC_FOREACH(row, &rows.list) {

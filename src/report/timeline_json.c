@@ -66,8 +66,7 @@ static json_t *callsites_json(const struct selection *selection, size_t limit)
 	CLEANUP(growth_drop) struct growth growth = growth_of(selection, GROUP_BY_LINE);
 	json_t *list = json_array();
 
-	if (growth.growers.count)
-		qsort(growth.growers.items, growth.growers.count, sizeof(struct grower), compare_for_listing);
+	qsort(growth.growers.items, growth.growers.count, sizeof(struct grower), compare_for_listing);
 	VEC_FOREACH(grower, &growth.growers)
 		if (grower->trend == TREND_GROWING || limit-- > 0)
 			json_array_append_new(list, grower_json(selection, grower));

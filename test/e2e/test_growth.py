@@ -24,7 +24,8 @@ class Timeline(Case):
 
         self.assertRegex(run.stderr, "\nTimeline  [▁-█]{40}  0 to ")
         self.assertLessEqual(len(run.stderr.splitlines()), 30)
-        self.assertRegex(self.ddmem("report", env={"LC_ALL": "C"}).stdout, "\nTimeline  [_.:=+*#-]{40}  0 to ")
+        plain = self.ddmem("report", env={"LC_ALL": "C"}).stdout
+        self.assertRegex(plain, "\nTimeline  [_.:=+*#-]{40}  0 to ")
         growing, levelled = self.report(run, "--growing").split("\nLevelled")
         self.assertIn("leak trends.c", growing)
         self.assertNotIn("fill_cache", growing)
@@ -48,7 +49,8 @@ class Tallies(Case):
     def tallies(self, *flags):
         run = self.record(self.compile("named_threads.c"), flags=flags)
         report = self.json(run)
-        threads = {row["name"]: (row["threads"], row["allocs"], row["alloc-bytes"]) for row in report["threads"]}
+        threads = {row["name"]: (row["threads"], row["allocs"], row["alloc-bytes"])
+                   for row in report["threads"]}
         return run, report, threads, {(row["from"], row["to"]): row["allocs"] for row in report["sizes"]}
 
     def test_threads_count_under_their_last_name(self):
@@ -56,7 +58,8 @@ class Tallies(Case):
         self.assertEqual(threads["pool"], (2, 40_000, 40_000 * 128))
         self.assertEqual(threads["logger"], (1, 30_000, 30_000 * 2049))
         self.assertEqual(threads['\033[2J"\ufffd\nand more'], (1, 3, 3 << 20))
-        self.assertEqual((sizes[65, 128], sizes[2049, 4096], sizes[(1 << 19) + 1, 1 << 20]), (40_000, 30_000, 3))
+        self.assertEqual((sizes[65, 128], sizes[2049, 4096]), (40_000, 30_000))
+        self.assertEqual(sizes[(1 << 19) + 1, 1 << 20], 3)
         self.assertEqual(sum(sizes.values()), report["totals"]["allocs"])
         self.assertEqual(sum(row[2] for row in threads.values()), report["totals"]["alloc-bytes"])
         text = self.report(run, "--threads")

@@ -167,6 +167,7 @@ START_TEST(highs_are_the_largest_totals_since_their_restart)
 			highs[i] = totals[i];
 		}
 	}
+	VEC_FREE(&thread.leaving_extents);
 	for (int i = 0; i < 2; i++) {
 		heap_end_process(&heap, processes[i]);
 		heap_free_process(processes[i]);
