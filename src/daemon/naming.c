@@ -1,5 +1,6 @@
 #include "daemon/naming.h"
 
+#include "daemon/inner_allocator.h"
 #include "daemon/module_file.h"
 #include "symbols/symbolizer.h"
 
@@ -114,4 +115,5 @@ void naming_complete(struct naming *naming, struct profile *profile)
 	profile->location_count = naming->locations.count;
 	profile->frames = naming->frames.items;
 	profile->frame_count = naming->frames.count;
+	note_inner_allocators(profile);
 }

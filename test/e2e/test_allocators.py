@@ -141,6 +141,12 @@ class Bypassing(AllocatorCase):
                 self.check_reported(result)
                 self.assertEqual(self.total(result, "grow_arena", "live-bytes", "--kind", "mapped"), 64 << 20)
 
+    def test_allocator_that_exports_nothing(self):
+        result = self.record(self.compile("sized_free.c", "-l:libjemalloc_pic.a", "-lm",
+                                          "-Wl,--exclude-libs,ALL,--defsym=free_sized=free"))
+        self.check_reported(result)
+        self.assertGreater(self.total(result, "os_pages_map", "live-bytes", "--kind", "mapped"), 0)
+
     def test_allocator_preloaded_ahead(self):
         program = self.build("c++")
         for name, library in ALLOCATORS.items():
