@@ -83,6 +83,7 @@ enum wire_type {
 	WIRE_JIT_TIME,       /* wire_jit_time: when the next WIRE_STACK was seen; a stamp may be much older */
 	WIRE_PYTHON_FRAME,   /* wire_python_frame, then its function and its file, each ending in NUL */
 	WIRE_PYTHON_UNSUPPORTED, /* wire_python */
+	WIRE_ARENA, /* wire_range: pool blocks will lie here, and it goes only when all have gone */
 	WIRE_TYPE_COUNT,
 };
 

@@ -4,6 +4,7 @@
 #include "daemon/leaks/scan.h"
 #include "daemon/process_tree.h"
 #include "daemon/python_code.h"
+#include "heap/arenas.h"
 
 /* No address space is larger, and sums of such sizes do not overflow. */
 #define LARGEST_RANGE (UINT64_C(1) << 48)
@@ -280,6 +281,16 @@ static bool on_notice(const struct event *event)
 	return true;
 }
 
+static bool on_arena(const struct event *event)
+{
+	struct wire_range range = event->record->range;
+
+	if (!is_sane(range.address, range.size))
+		return false;
+	heap_add_arena(event->process, range.address, range.size);
+	return true;
+}
+
 static bool on_python(const struct event *event)
 {
 	if (event->record->type == WIRE_PYTHON_UNSUPPORTED)
@@ -322,6 +333,7 @@ static const struct {
 	[WIRE_MARK] = { on_mark, 0, true },
 	[WIRE_LEAK_SCAN] = { on_leak_scan, sizeof(struct leak_request), false },
 	[WIRE_NOTICE] = { on_notice, sizeof(wire_u64), false },
+	[WIRE_ARENA] = { on_arena, sizeof(struct wire_range), false },
 	[WIRE_PYTHON_FRAME] = { on_python, sizeof(struct wire_python_frame), true },
 	[WIRE_PYTHON_UNSUPPORTED] = { on_python, sizeof(struct wire_python), false },
 };

@@ -105,6 +105,7 @@ struct heap_process {
 	struct live_table small;
 	struct heap_ledger ledger;
 	struct extent_set large, mappings;
+	struct extent_set arenas; /* see arenas.h; a forked child starts with none */
 	VEC(uint32_t) sites;
 	struct index_map site_index;
 

@@ -1,5 +1,6 @@
 /* One pass over a process's blocks, in order of address. */
 #include "heap/accounts.h"
+#include "heap/arenas.h"
 
 enum {
 	REACH = HEAP_LARGE_BLOCK / LIVE_PAGE_SIZE, /* a small block ends within so many pages of its start */
@@ -24,6 +25,7 @@ struct survey {
 	VEC(struct extent) large;
 	size_t next_large;
 	uint64_t next_large_start;
+	struct arena_tally arena;
 
 	struct page_picture picture; /* until the end, a piece's column is its page's lot */
 	uint64_t lots_drawn;         /* pages with a lower lot are in the picture */
@@ -94,6 +96,9 @@ static void turn_to_page(struct survey *survey, uint64_t page)
 	/* Blocks overlap if a free was missed. */
 	uint32_t used = MIN(survey->used, (uint32_t)LIVE_PAGE_SIZE);
 
+	if (survey->part_count && survey->process->arenas.count)
+		arena_tally_page(&survey->arena, survey->heap, survey->process, survey->page * LIVE_PAGE_SIZE,
+		                 survey->sites, survey->part_count);
 	if (survey->part_count && share_out(survey, LIVE_PAGE_SIZE - used)) {
 		picture->page_count++;
 		picture->used_bytes += used;
@@ -374,6 +379,7 @@ void heap_survey_pages(struct heap *heap, const struct heap_process *process,
 			add_page(&survey, page);
 	add_large_below(&survey, UINT64_MAX);
 	turn_to_page(&survey, UINT64_MAX);
+	arena_tally_finish(&survey.arena, heap);
 	gallery_offer(gallery, survey.picture);
 	VEC_FREE(&survey.ranges);
 	VEC_FREE(&survey.large);

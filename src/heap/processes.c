@@ -242,6 +242,7 @@ void heap_end_process(struct heap *heap, struct heap_process *process)
 	live_table_free(&process->small);
 	extent_set_free(&process->large);
 	extent_set_free(&process->mappings);
+	extent_set_free(&process->arenas);
 	index_map_free(&process->site_index);
 	shrink_peaks(&process->ledger);
 	process->ended_at = heap->epoch;

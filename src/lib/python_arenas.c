@@ -154,6 +154,9 @@ bool python_divide_arena(uintptr_t start)
 	    !make_leaf(last))
 		return false;
 	mark_pools(start, true);
+	send_record(WIRE_ARENA,
+	            &(struct wire_range){ .address = start | WIRE_POOL_ADDRESS, .size = PYTHON_ARENA_SIZE },
+	            sizeof(struct wire_range));
 	if (!atomic_exchange(&python.has_our_allocators, true))
 		wrap_allocators();
 	return true;

@@ -126,7 +126,7 @@ static uint64_t define(struct writer *writer, uint32_t line, char *text_end)
 
 static uint64_t describe(struct writer *writer, const char *frame)
 {
-	const char *code = python_frame_code(frame);
+	const char *code = python_frame_code(frame, python.layout);
 	if (!is_live(code, python.code_type))
 		return PYTHON_FRAME_HIDDEN;
 
@@ -162,7 +162,7 @@ uint64_t python_frame_word(struct writer *writer, const char *frame)
 		return PYTHON_FRAME_HIDDEN;
 
 	struct python_known_frame *known =
-		look_up(&writer->stack, python_frame_key(frame) ^ (uint64_t)owner << 56);
+		look_up(&writer->stack, python_frame_key(frame, python.layout) ^ (uint64_t)owner << 56);
 	if (known->word == PYTHON_FRAME_UNSENT)
 		known->word = describe(writer, frame);
 	return known->word;

@@ -38,20 +38,20 @@ static inline bool is_interpreter_code(uint64_t address)
 
 static inline _Atomic uintptr_t *python_salt(const void *code)
 {
-	return &python.salts[((uintptr_t)code >> 4 ^ (uintptr_t)code >> 15) % PYTHON_SALTS];
+	return &python.salts[(uintptr_t)code / 16 % PYTHON_SALTS];
 }
 
 /* From 3.14 the low bits are a tag. */
-static inline const char *python_frame_code(const char *frame)
+static inline const char *python_frame_code(const char *frame, struct python_layout layout)
 {
-	return (const char *)(PYTHON_FIELD(uintptr_t, frame, python.layout.frame_code) & ~(uintptr_t)3);
+	return (const char *)(PYTHON_FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)3);
 }
 
 /* Tells apart every instruction that the process ever runs. Reads only the frame itself. */
-static inline uint64_t python_frame_key(const char *frame)
+static inline uint64_t python_frame_key(const char *frame, struct python_layout layout)
 {
 	return PYTHON_FIELD(uintptr_t, frame, PYTHON_FRAME_INSTRUCTION) +
-	       atomic_load_explicit(python_salt(python_frame_code(frame)), memory_order_relaxed);
+	       atomic_load_explicit(python_salt(python_frame_code(frame, layout)), memory_order_relaxed);
 }
 
 /* Call it when the modules' generation has changed. */

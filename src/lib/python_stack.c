@@ -10,6 +10,7 @@
 enum {
 	OUTER_FRAMES_KEPT = 4,
 	INNER_FRAMES_KEPT = 5,
+	LONGEST_WHOLE_RUN = OUTER_FRAMES_KEPT + 1 + INNER_FRAMES_KEPT,
 };
 
 /* The Python frames that one call of the interpreter's loop is running. */
@@ -31,8 +32,10 @@ static bool has_interpreter_frame(const struct stack_memory *stack)
 	return false;
 }
 
-static inline struct run innermost_run(struct stack_memory *stack)
+static ALWAYS_INLINE struct run innermost_run(const struct stack_memory *stack, unsigned minor)
 {
+	struct python_layout layout = python_layout_of(minor);
+
 	/* A signal may have struck while a frame was half linked. A library that we are not inside may be
 	 * in the middle of being unloaded. */
 	if (unlikely(stack->is_in_signal_handler || (!python.is_permanent && !has_interpreter_frame(stack))))
@@ -45,20 +48,20 @@ static inline struct run innermost_run(struct stack_memory *stack)
 	/* The thread that finalises frees the states of all others, but not their frames. So what we read
 	 * from ours is good if that had not begun once we had read it. */
 	const char *finalizing = atomic_load_explicit(python.finalizing_thread, memory_order_acquire);
-	if (unlikely(finalizing && finalizing != thread) ||
-	    unlikely(PYTHON_FIELD(void *, thread, python.layout.thread_id) != (void *)pthread_self()))
+	if (unlikely(finalizing && finalizing != thread))
 		return (struct run){ 0 };
 
+	/* An embedding program may have had another thread delete our state. */
 	struct run run = { 0 };
-	if (python.minor > 12)
-		run.frame = PYTHON_FIELD(const char *, thread, python.layout.current_frame);
-	else
+	if (minor <= 12)
 		run.c_frame = PYTHON_FIELD(const char *, thread, PYTHON_THREAD_C_FRAME);
+	else if (likely(PYTHON_FIELD(pthread_t, thread, layout.thread_id) == pthread_self()))
+		run.frame = PYTHON_FIELD(const char *, thread, layout.current_frame);
 	atomic_thread_fence(memory_order_acquire);
 	if (unlikely(atomic_load_explicit(python.finalizing_thread, memory_order_relaxed) != finalizing))
 		return (struct run){ 0 };
-	if (is_on_own_stack(run.c_frame))
-		run.frame = PYTHON_FIELD(const char *, run.c_frame, python.layout.current_frame);
+	if (minor <= 12 && is_on_own_stack(run.c_frame))
+		run.frame = PYTHON_FIELD(const char *, run.c_frame, layout.current_frame);
 	return run;
 }
 
@@ -84,12 +87,16 @@ static inline const char *anchor_of(struct run run)
 	return NULL;
 }
 
-static inline uint64_t hash_frames(const char *frame)
+/* The hash takes no longer for each frame than the load of the next one does. */
+static ALWAYS_INLINE uint64_t hash_frames(const char *frame, struct python_layout layout)
 {
 	uint64_t hash = 0;
 
-	for (uint32_t left = WIRE_MAX_DEPTH; frame && left; left--, frame = previous_frame(frame))
-		hash = stack_hash(hash, python_frame_key(frame));
+	for (uint32_t left = WIRE_MAX_DEPTH; frame && left; left--) {
+		hash *= 0xd6e8feb86659fd93u;
+		hash = (hash << 29 | hash >> 35) + python_frame_key(frame, layout);
+		frame = PYTHON_FIELD(const char *, frame, layout.frame_previous);
+	}
 	return hash + !frame;
 }
 
@@ -120,7 +127,7 @@ static inline bool is_foreign(uint64_t frame)
 }
 
 /* Here sent_depth counts the entries that are as they were at the previous call. */
-static inline void track_foreign_frames(struct stack_memory *stack)
+static inline uint32_t innermost_foreign_entry(struct stack_memory *stack)
 {
 	uint32_t known = stack->python.foreign <= stack->sent_depth ? stack->sent_depth : 0,
 		 entry = stack->depth;
@@ -130,20 +137,36 @@ static inline void track_foreign_frames(struct stack_memory *stack)
 	if (entry > known || !known)
 		stack->python.foreign = entry;
 	stack->sent_depth = stack->depth;
+	return stack->python.foreign;
 }
 
 /* The entries after this one are left out, up to the innermost few. 0: none are. */
-static inline uint32_t last_before_gap(struct stack_memory *stack, struct run run)
+static ALWAYS_INLINE uint32_t last_before_gap(struct stack_memory *stack, struct run run)
 {
 	struct python_memory *memory = &stack->python;
 
-	if (!run.frame || !walk_has_positions(&stack->walk, stack->depth) ||
-	    stack->depth <= memory->foreign + OUTER_FRAMES_KEPT + INNER_FRAMES_KEPT + 1)
+	if (!run.frame || stack->depth <= LONGEST_WHOLE_RUN + 1 ||
+	    !walk_has_positions(&stack->walk, stack->depth))
 		return 0;
-	memory->evaluator = entry_holding(stack, anchor_of(run), memory->evaluator);
 
-	uint32_t last = MAX(memory->evaluator, memory->foreign) + OUTER_FRAMES_KEPT;
-	return memory->evaluator && stack->depth > last + INNER_FRAMES_KEPT + 1 ? last : 0;
+	const char *anchor = anchor_of(run);
+	if (walk_position(&stack->walk, stack->depth - LONGEST_WHOLE_RUN - 1) > (uintptr_t)anchor)
+		return 0;
+	memory->evaluator = entry_holding(stack, anchor, memory->evaluator);
+
+	uint32_t foreign = innermost_foreign_entry(stack), outside = MAX(memory->evaluator, foreign);
+	return memory->evaluator && stack->depth > outside + LONGEST_WHOLE_RUN ? outside + OUTER_FRAMES_KEPT
+	                                                                       : 0;
+}
+
+static inline uint64_t hash_with_gap(const struct stack_memory *stack, uint32_t before_gap)
+{
+	const struct stack_entry *inner = &stack->entries[stack->depth];
+
+	static_assert(INNER_FRAMES_KEPT == 5, "one term for each");
+	return stack->entries[before_gap].hash + inner[0].frame * 0xbb67ae8584caa73bu +
+	       inner[-1].frame * 0x3c6ef372fe94f82bu + inner[-2].frame * 0xa54ff53a5f1d36f1u +
+	       inner[-3].frame * 0x510e527fade682d1u + inner[-4].frame * 0x9b05688c2b3e6c1fu;
 }
 
 struct loom {
@@ -238,28 +261,37 @@ static SLOW_PATH void restart(struct stack_memory *stack)
 	stack->python.sent_depth = stack->sent_depth = 0;
 }
 
-uint32_t python_stack_slot(struct writer *writer)
+static ALWAYS_INLINE uint32_t find_slot(struct writer *writer, unsigned minor)
 {
 	struct stack_memory *stack = &writer->stack;
+	struct run run = innermost_run(stack, minor);
+	uint32_t before_gap = last_before_gap(stack, run);
+	uint64_t hash = before_gap ? hash_with_gap(stack, before_gap) : stack->entries[stack->depth].hash;
 
-	if (unlikely(stack->python.generation != stack->generation))
-		restart(stack);
 	/* The same native stack may run another line next time. */
 	stack->slot = NO_SLOT;
-	track_foreign_frames(stack);
-
-	struct run run = innermost_run(stack);
-	uint32_t before_gap = last_before_gap(stack, run);
-	uint64_t hash = stack->entries[stack->depth].hash;
-
 	stack->is_in_signal_handler = false;
-	if (before_gap) {
-		hash = stack->entries[before_gap].hash + 1;
-		for (uint32_t i = 0; i < INNER_FRAMES_KEPT; i++)
-			hash = stack_hash(hash, stack->entries[stack->depth - i].frame);
-	}
-	hash = stack_hash(hash + self.is_mapping_arena, hash_frames(run.frame));
+	hash = stack_hash(hash + self.is_mapping_arena, hash_frames(run.frame, python_layout_of(minor)));
 
 	uint32_t slot = (uint32_t)hash & stack->slot_mask;
 	return likely(stack->slot_hashes[slot] == hash) ? slot : send_woven(writer, run, before_gap, hash);
+}
+
+uint32_t python_stack_slot(struct writer *writer)
+{
+	if (unlikely(writer->stack.python.generation != writer->stack.generation))
+		restart(&writer->stack);
+
+	/* A copy for each version, in which its offsets are constants. */
+	static_assert(PYTHON_NEWEST_MINOR == 14, "one case for each");
+	switch (python.minor) {
+	case 11:
+		return find_slot(writer, 11);
+	case 12:
+		return find_slot(writer, 12);
+	case 13:
+		return find_slot(writer, 13);
+	default:
+		return find_slot(writer, 14);
+	}
 }

@@ -98,6 +98,16 @@ class EveryVersion:
         self.assertEqual((passing["peak-bytes"], passing["live-bytes"]), ((200_000 - survivors) * size, 0))
         self.assertLess(self.json(run, "--kind", "mapped")["totals"]["peak-bytes"], ARENA)
 
+    def test_survivors_pin_their_arenas(self):
+        run = self.record_script("survivors.py", flags=["--python", "objects"])
+        # Python leaves these figures out once its allocators are wrapped.
+        figures = self.execute(self.python, SCRIPTS / "survivors.py", env={"PYTHONMALLOC": None}).stderr
+        held = int(re.search(r"arenas allocated current +=\s+(\d+)", figures)[1])
+        in_use = int(re.search(r"bytes in allocated blocks +=\s+([\d,]+)", figures)[1].replace(",", ""))
+        # The first and last arenas are shared with other objects.
+        self.assertGreater(self.total(run, "make_surviving", "pinned-bytes"), (held - 4) * ARENA)
+        self.assertAlmostEqual(self.json(run)["totals"]["pinned-bytes"], held * ARENA - in_use, delta=ARENA / 2)
+
     def test_the_end_of_the_interpreter(self):
         helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")
         # Python's debug hooks overwrite whatever is freed.
