@@ -16,7 +16,7 @@ from statistics import median
 
 from against import judge_against
 from measure import Failed, Memory, Timing, memory_once, time_once
-from tools import Ddmem, Heaptrack, Jemalloc, Memray, Tool
+from tools import Ddmem, DdmemWithoutPython, Heaptrack, Jemalloc, Memray, Tool
 from workloads import HELD_BLOCKS, NAMES, Workload, prepare
 
 
@@ -146,6 +146,8 @@ def main() -> int:
     options = parse_options()
     ddmem = Ddmem(options.build.resolve(), options.sample)
     profilers: list[Tool] = [] if options.peers_only else [ddmem]
+    if options.rows == ["python"] and not options.peers_only:
+        profilers.append(DdmemWithoutPython(ddmem.build, ddmem.sample))
     if not options.no_peers:
         profilers.append(Jemalloc(options.sample) if options.sample else Heaptrack())
     with tempfile.TemporaryDirectory() as scratch:
@@ -158,7 +160,7 @@ def main() -> int:
                                  Path(scratch))
         if options.memray:
             workloads["python"].command[0] = python = os.path.abspath(options.memray)
-            profilers.append(Memray(python))
+            profilers += [Memray(python, with_native_frames=False), Memray(python, with_native_frames=True)]
         rows: dict[str, Row] = {}
         for name in options.rows or NAMES:
             print(f"bench: {name}", file=sys.stderr)

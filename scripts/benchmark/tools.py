@@ -56,6 +56,14 @@ class Ddmem(Tool):
             raise Failed(f"its profile is not complete: {coverage}")
 
 
+class DdmemWithoutPython(Ddmem):
+    name = "ddmem --python off"
+
+    def command(self, workload: Workload) -> list[str]:
+        ddmem, *rest = super().command(workload)
+        return [ddmem, "--python", "off", *rest] if workload.is_python else []
+
+
 class Heaptrack(Tool):
     name = "heaptrack"
     own_processes = ("heaptrack", "zstd", "gzip")
@@ -87,9 +95,13 @@ class Jemalloc(Tool):
 @dataclass
 class Memray(Tool):
     python: str  # one that can import memray
-    name = "memray"
+    with_native_frames: bool
+
+    def __post_init__(self) -> None:
+        self.name = "memray --native" if self.with_native_frames else "memray"
 
     def command(self, workload: Workload) -> list[str] | None:
         if not workload.is_python:
             return None
-        return bounded([self.python, "-m", "memray", "run", "-o", "out.bin", *workload.command[1:]])
+        native = ["--native"] if self.with_native_frames else []
+        return bounded([self.python, "-m", "memray", "run", *native, "-o", "out.bin", *workload.command[1:]])

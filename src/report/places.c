@@ -239,8 +239,8 @@ static struct stack_cursor blame_python(struct places *places, struct stack_curs
 		if (!at.place->is_python) {
 			if (!native.place && !library.place && at.place->role == ROLE_USER && *at.place->file)
 				native = at;
-		} else if (strcmp(at.place->file, "<string>") == 0) {
-			/* A dataclass's method, unless it is all that there is, as under `python -c`. */
+		} else if (*at.place->file == '<' && at.place->role == ROLE_USER) {
+			/* Such as a dataclass's method. It is blamed only as under `python -c`. */
 			generated = generated.place ? generated : at;
 		} else if (at.place->role == ROLE_USER) {
 			return native.place ? native : at;

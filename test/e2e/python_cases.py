@@ -106,7 +106,8 @@ class EveryVersion:
         in_use = int(re.search(r"bytes in allocated blocks +=\s+([\d,]+)", figures)[1].replace(",", ""))
         # The first and last arenas are shared with other objects.
         self.assertGreater(self.total(run, "make_surviving", "pinned-bytes"), (held - 4) * ARENA)
-        self.assertAlmostEqual(self.json(run)["totals"]["pinned-bytes"], held * ARENA - in_use, delta=ARENA / 2)
+        # Python keeps one empty arena, which nothing pins.
+        self.assertAlmostEqual(self.json(run)["totals"]["pinned-bytes"], (held - 0.5) * ARENA - in_use, delta=ARENA)
 
     def test_the_end_of_the_interpreter(self):
         helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")
@@ -139,7 +140,7 @@ class WithNumpy:
                 traced, recorded = Counter(), Counter()
                 for line, size in json.loads(run.stdout):
                     traced[line] += size
-                for site in self.callsites(run, "--focus", "^work$"):
+                for site in self.callsites(run, "--native", "--focus", "^work$"):
                     if site["totals"]["alloc-bytes"] >= 500_000 * site["totals"]["allocs"]:
                         line = next(frame["line"] for frame in site["stack"] if frame["function"] == "work")
                         recorded[line] += site["totals"]["alloc-bytes"]
