@@ -194,7 +194,7 @@ static void begin(struct jit_naming *jit, struct jit_event *event)
 		if (!files->users++ && files->dump_path)
 			follow(files, JIT_DUMP, open_kernel_file("%s", files->dump_path));
 	}
-	follow(source->files[0], JIT_PERF_MAP, take_fd(&event->fd));
+	follow(files_of(jit, event->client), JIT_PERF_MAP, take_fd(&event->fd));
 	VEC_PUSH(&jit->sources, source);
 	if (!jit->next_poll)
 		jit->next_poll = monotonic_ns() + POLL_PERIOD;

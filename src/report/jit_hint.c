@@ -11,8 +11,8 @@ enum {
 static const char *const advice[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = "have the JIT write /tmp/perf-PID.map or a jitdump file",
 	[RUNTIME_NODE] = "run node with --perf-basic-prof --interpreted-frames-native-stack",
-	[RUNTIME_JAVA] = "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-			 "-XX:+DumpPerfMapAtExit",
+	[RUNTIME_JAVA] = ("run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+	                  "-XX:+DumpPerfMapAtExit"),
 	[RUNTIME_JULIA] = "run julia with ENABLE_JITPROFILING=1",
 };
 

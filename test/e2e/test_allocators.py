@@ -4,7 +4,8 @@ import time
 
 from harness import DDMEM, LIBRARY, PROGRAMS, Case
 
-ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"}
+ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
+              "mimalloc": "libmimalloc.so.2"}
 C_SITES = ["by_malloc", "by_realloc", "by_own_call", "by_own_resize", "by_lookup"]
 CXX_SITES = C_SITES + ["by_new", "by_aligned_new"]
 ROUNDS, SIZE = 1000, 1024
@@ -20,7 +21,8 @@ def wait_for(condition):
 class AllocatorCase(Case):
     def build(self, language, *flags):
         self.output("g++" if language == "c++" else "gcc", "-O1", "-g", "-pthread", "-x", language,
-                    PROGRAMS / "allocator_calls.cpp", "-x", "none", "-o", "calls", "-Wl,--no-as-needed", *flags)
+                    PROGRAMS / "allocator_calls.cpp", "-x", "none", "-o", "calls",
+                    "-Wl,--no-as-needed", *flags)
         return self.dir / "calls"
 
     def by_function(self, report, metric):
@@ -43,7 +45,8 @@ class AllocatorCase(Case):
 
 class Replacements(AllocatorCase):
     def test_linked(self):
-        builds = [("c", C_SITES, "-Wl,-z,now"), ("c++", CXX_SITES, "-Wl,-z,lazy"), ("c++", CXX_SITES, "-no-pie")]
+        builds = [("c", C_SITES, "-Wl,-z,now"), ("c++", CXX_SITES, "-Wl,-z,lazy"),
+                  ("c++", CXX_SITES, "-no-pie")]
         for (name, library), (language, sites, flag) in zip(ALLOCATORS.items(), builds):
             with self.subTest(name):
                 program = self.build(language, flag, f"-l:{library}")
@@ -84,7 +87,8 @@ class Replacements(AllocatorCase):
         program = self.build("c++")
         for name, library in ALLOCATORS.items():
             with self.subTest(name):
-                report = self.json(self.record("env", f"LD_PRELOAD={library}", program, flags=["--sample", "1K"]))
+                result = self.record("env", f"LD_PRELOAD={library}", program, flags=["--sample", "1K"])
+                report = self.json(result)
                 made, live = self.by_function(report, "allocs"), self.by_function(report, "live-blocks")
                 # A block is picked with the chance 0.63, so these bounds are over six standard deviations.
                 for site in CXX_SITES:
@@ -114,8 +118,8 @@ class Replacements(AllocatorCase):
             next(line for line in replies if line.startswith(b"mem_allocator:jemalloc"))
             client.sendall(b"SHUTDOWN NOSAVE\r\n")
             self.assertEqual(server.wait(60), 0)
-        self.assertAlmostEqual(self.total(self.dir / "redis.ddmem", "setrangeCommand", "live-bytes"), 50_000_000,
-                               delta=10_000)
+        self.assertAlmostEqual(self.total(self.dir / "redis.ddmem", "setrangeCommand", "live-bytes"),
+                               50_000_000, delta=10_000)
 
 
 class WhatTheProgramSees(AllocatorCase):

@@ -97,13 +97,15 @@ class SmallJit(Case):
                   "frameless 2 never_run", "frameless 2 third", "call 2 3000", "frameless 2 too_late")
         self.assertEqual(self.end(), {"first": 1000, "second": 2000, "third": 3000})
         frames = [frame for site in self.json(self.profile)["callsites"] for frame in site["stack"]]
-        self.assertEqual({(f["file"], f["line"]) for f in frames if f["function"] == "first"}, {("toy.src", 42)})
+        self.assertEqual({(f["file"], f["line"]) for f in frames if f["function"] == "first"},
+                         {("toy.src", 42)})
 
     def test_bad_frame_pointers_and_unwind_data_do_no_harm(self):
         self.begin()
         values = [*range(0, 4096, 8), 3, -8, -4096, *(1 << bits for bits in range(12, 64))]
         self.tell(*(f"stray 0 {value}" for value in values))
-        self.tell(*(line for seed in range(1, 1001) for line in (f"damaged {seed} {seed}", f"call {seed} 100")))
+        self.tell(*(line for seed in range(1, 1001)
+                    for line in (f"damaged {seed} {seed}", f"call {seed} 100")))
         self.end()
         self.assertEqual(self.total(self.profile, "helper", "allocs"), len(values) + 1000)
 

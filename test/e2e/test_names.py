@@ -1,6 +1,5 @@
 """The names in a recorded profile: of stripped programs, of files that change, and of C++."""
 import http.server
-import os
 import re
 import shutil
 import threading
@@ -100,18 +99,20 @@ class ChangingFiles(RecordedCase):
         self.compile("plugin_host.c")
         for name in ("deleted", "replaced", "cut", "newer"):
             self.plugin(name)
-        result = self.record("sh", "-ec", "./plugin_host ./deleted.so ./replaced.so ./cut.so; : >cut.so;"
-                             "mv newer.so replaced.so; ./plugin_host ./replaced.so; rm deleted.so plugin_host")
+        result = self.record("sh", "-ec", "./plugin_host ./deleted.so ./replaced.so ./cut.so;"
+                             ": >cut.so; mv newer.so replaced.so; ./plugin_host ./replaced.so;"
+                             "rm deleted.so plugin_host")
         self.assertEqual(self.live(result, "deleted", "replaced", "cut", "newer"), [1000] * 4)
 
     def test_many_libraries(self):
-        count = int(os.environ.get("DDMEM_LIBRARIES", 1000))
+        count = 1000
         model = self.plugin("f00000")
         image, build_id = model.read_bytes(), bytes.fromhex(self.build_id(model))
         for i in range(count):
-            (self.dir / f"{i}.so").write_bytes(
-                image.replace(b"f00000", b"f%05d" % i).replace(build_id, build_id[:-4] + i.to_bytes(4, "big")))
-        result = self.record(self.compile("plugin_host.c"), *(f"./{i}.so" for i in range(count)), timeout=200)
+            own_id = build_id[:-4] + i.to_bytes(4, "big")
+            copy = image.replace(b"f00000", b"f%05d" % i).replace(build_id, own_id)
+            (self.dir / f"{i}.so").write_bytes(copy)
+        result = self.record(self.compile("plugin_host.c"), *(f"./{i}.so" for i in range(count)))
         found = {stack[-1]: value for stack, value in self.stacks(result, "live-bytes")
                  if re.fullmatch(r"f\d+", stack[-1])}
         self.assertEqual(found, {f"f{i:05}": 1000 for i in range(count)})

@@ -52,5 +52,6 @@ class Rust(RecordedCase):
             with self.subTest(mangling):
                 program = self.dir / str(len(mangling)) / "inlined"
                 program.parent.mkdir()
-                self.output("rustc", "-g", "-O", *mangling, PROGRAMS / "inlined.rs", "-o", program, timeout=180)
+                self.output("rustc", "-g", "-O", *mangling, PROGRAMS / "inlined.rs", "-o", program,
+                            timeout=180)
                 self.assert_lines_agree(program, "inlined::shelve")
