@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from harness import DDMEM, LIBRARY, Case
+from harness import DDMEM, LIBRARY, PYTHON, Case
 
 NODE = 32
 # Directly and indirectly lost bytes, and lost blocks.
@@ -54,10 +54,17 @@ class Finding(LeakCase):
         for _ in range(10):
             self.assertEqual(self.lost(self.scan(self.leaky, "busy")), 0)
 
+    def test_python_objects_keep_their_blocks(self):
+        script = "import os; kept = [list(range(1000)) for _ in range(100)]; os._exit(0)"
+        for mode in "frames", "objects":
+            with self.subTest(mode):
+                self.assertEqual(self.lost(self.scan(PYTHON, "-c", script, flags=["--python", mode])), 0)
+
     def test_each_process_reports_its_own_blocks(self):
         for scene in "fork", "orphan":
             with self.subTest(scene):
-                self.assertEqual(self.lost_by_process(self.scan(self.leaky, scene, flags=["--wait"])), [500, 70])
+                result = self.scan(self.leaky, scene, flags=["--wait"])
+                self.assertEqual(self.lost_by_process(result), [500, 70])
 
     def test_folded_processes_keep_their_leaks(self):
         result = self.scan("sh", "-c", "for i in $(seq 300); do ./leaky cycles; done",
@@ -148,7 +155,8 @@ class NoHarm(LeakCase):
         program = self.start(self.leaky, "held", 3_000_000,
                              env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_SOCKET": socket})
         self.assertEqual(program.stdout.readline(), "ready\n")
-        thread = max(Path(f"/proc/{program.pid}/task").iterdir(), key=lambda task: task.name != str(program.pid))
+        tasks = Path(f"/proc/{program.pid}/task")
+        thread = next(task for task in tasks.iterdir() if task.name != str(program.pid))
         program.stdin.close()
         wait_until(lambda: "tracing stop" in (thread / "status").read_text())
         daemon.send_signal(number)
@@ -177,20 +185,21 @@ class Suppressions(LeakCase):
     def test_patterns_suppress_what_leak_sanitizer_does(self):
         result = self.scan(self.leaky, "lists")
         sanitized = self.compile("leaky.c", "-O0", "-fsanitize=leak", name="leaky-sanitized")
-        for pattern, left in {"lose_list": 1 << 20, "^lose$": 100 * NODE, "^ose": self.ALL, "se_l": 1 << 20,
-                              "m*e_*t$": 1 << 20, "lose_lis$": self.ALL, "leaky.c": 0, f"^{self.dir}/leaky": 0,
-                              "LOSE": self.ALL, "lose.list": self.ALL}.items():
+        cases = {"lose_list": 1 << 20, "^lose$": 100 * NODE, "^ose": self.ALL, "se_l": 1 << 20,
+                 "m*e_*t$": 1 << 20, "lose_lis$": self.ALL, "leaky.c": 0, f"^{self.dir}/leaky": 0,
+                 "LOSE": self.ALL, "lose.list": self.ALL}
+        for pattern, left in cases.items():
             with self.subTest(pattern):
                 self.assertEqual(self.lost(result, *self.write(f"leak:{pattern}\n")), left)
                 theirs = self.execute(sanitized, "lists", env={
                     "LSAN_OPTIONS": "suppressions=leaks.supp:use_stacks=0:use_registers=0"}).stderr
                 # It counts the empty block as one byte.
-                self.assertEqual(sum(int(size) for size in re.findall(r"irect leak of (\d\d+) byte", theirs)), left)
+                self.assertEqual(sum(map(int, re.findall(r"irect leak of (\d\d+) byte", theirs))), left)
 
     def test_blocks_lost_with_a_suppressed_one_go_too(self):
         result = self.scan(self.leaky, "owner")
-        self.assertEqual([self.lost(result, *self.write(f"leak:{name}")) for name in ("nothing", "make_list", "new_owner")],
-                         [16 + 3 * NODE, 16, 0])
+        for function, left in {"nothing": 16 + 3 * NODE, "make_list": 16, "new_owner": 0}.items():
+            self.assertEqual(self.lost(result, *self.write(f"leak:{function}")), left)
 
     def test_a_file_as_people_save_it(self):
         flags = self.write("\ufeff# known\r\n\r\n  Leak: lose_list \t# until fixed\r\n")

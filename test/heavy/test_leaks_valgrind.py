@@ -51,7 +51,7 @@ class Valgrind(Case):
 
     def test_real_programs(self):
         (self.dir / "words").write_text("pear\napple\n")
-        for command in ("perl", "-e", "print 1"), ("tar", "cf", "words.tar", "words"), ("expr", "1", "+", "2"):
+        for command in map(str.split, ["perl -e 1", "tar cf words.tar words", "expr 1 + 2"]):
             with self.subTest(command):
                 theirs = self.theirs(*command)
                 self.assertGreater(sum(theirs[0]), 0)

@@ -8,7 +8,7 @@ enum {
 	STEPS_PER_BEAT = 1 << 20,
 };
 
-static void beat(const struct block_graph *graph, uint64_t step)
+void block_graph_beat(const struct block_graph *graph, uint64_t step)
 {
 	if (unlikely(step % STEPS_PER_BEAT == 0))
 		recording_beat(graph->memory->recording, clock_now(&graph->memory->recording->clock));
@@ -31,10 +31,10 @@ static void add_block(struct builder *builder, uint64_t start, uint64_t size, ui
 {
 	struct block_graph *graph = builder->graph;
 
-	/* A block of a program's own pool lies in memory that is scanned whole. */
+	block_graph_beat(graph, ++builder->seen);
+	/* A block of a program's own pool is never judged: its memory is scanned whole. */
 	if (start & WIRE_POOL_ADDRESS)
 		return;
-	beat(graph, ++builder->seen);
 	if (graph->blocks) {
 		builder->current += !builder->runs.items[builder->current].count;
 
@@ -256,7 +256,7 @@ static void spread_fate(struct links *links, uint32_t from)
 	while (links->pending.count) {
 		uint32_t block = links->pending.items[--links->pending.count];
 
-		beat(links->graph, ++links->steps);
+		block_graph_beat(links->graph, ++links->steps);
 		for (uint32_t i = links->firsts[block]; i < links->firsts[block + 1]; i++) {
 			uint32_t target = links->targets.items[i];
 

@@ -30,6 +30,9 @@ void block_graph_build(struct block_graph *graph, const struct heap_process *pro
                        struct process_memory *memory);
 void block_graph_free(struct block_graph *graph);
 
+/* Keeps the heartbeat going through a long loop that reads nothing. */
+void block_graph_beat(const struct block_graph *graph, uint64_t step);
+
 /* The block that the address points to or into, or NO_BLOCK. */
 uint32_t block_graph_find(const struct block_graph *graph, uint64_t address);
 

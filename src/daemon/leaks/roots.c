@@ -28,11 +28,16 @@ struct root_search {
 	VEC(struct root) roots;
 	uint64_t static_tls_size; /* no less than the true one */
 	uint64_t library_inode, libc_inode;
+	uint64_t steps;
 };
 
 static void add_root(struct root_search *search, uint64_t start, uint64_t end)
 {
-	if (start < end)
+	struct root *last = search->roots.count ? &search->roots.items[search->roots.count - 1] : NULL;
+
+	if (last && last->start <= start && start <= last->end)
+		last->end = MAX(last->end, end);
+	else if (start < end)
 		VEC_PUSH(&search->roots, (struct root){ start, end });
 }
 
@@ -102,6 +107,28 @@ static bool is_programs_own(const struct root_search *search, uint64_t address)
 {
 	return block_graph_find(search->graph, address) != NO_BLOCK ||
 	       extent_set_first(&search->image->memory->mappings, address, address + 1);
+}
+
+/* A pool may lie in memory that was not recorded, as Python's arenas are not when their objects are. */
+static void add_pool_block(struct root_search *search, uint64_t address, uint64_t size)
+{
+	uint64_t start = address & ~WIRE_POOL_ADDRESS, end = start + size;
+
+	if (start != address && !is_programs_own(search, start))
+		add_root(search, start - start % LIVE_PAGE_SIZE, end + -end % LIVE_PAGE_SIZE);
+}
+
+static void add_small_pool_block(void *context, uint64_t address, uint64_t entry)
+{
+	struct root_search *search = context;
+
+	block_graph_beat(search->graph, ++search->steps);
+	add_pool_block(search, address, live_size(entry));
+}
+
+static void add_large_pool_block(void *context, struct extent *block)
+{
+	add_pool_block(context, block->start, extent_size(block));
 }
 
 /* From `low` up through the thread's TLS and control block, without our own thread-local state. */
@@ -249,6 +276,8 @@ bool reach_from_roots(struct block_graph *graph, const struct image *image,
 	reach_loader_blocks(&search);
 	add_files(&search);
 	extent_set_each(&image->memory->mappings, add_own_mapping, &search);
+	live_table_each(&image->memory->small, add_small_pool_block, &search);
+	extent_set_each(&image->memory->large, add_large_pool_block, &search);
 	add_thread(&search, &request->caller, 0);
 
 	bool is_whole = add_stopped_threads(&search);
