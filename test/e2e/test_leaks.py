@@ -171,8 +171,8 @@ class NoHarm(LeakCase):
         daemon.send_signal(signal.SIGCONT)
         daemon.send_signal(signal.SIGTERM)
         daemon.wait(60)
-        # Had the scan just finished, its figure stands. A scan of a process that ran on must not.
-        self.assertIn(self.lost("served.ddmem"), (None, 345))
+        # The scan may just have finished. Then a reused stack may hide the ended thread's 40 bytes.
+        self.assertIn(self.lost("served.ddmem"), (None, 305, 345))
 
 
 class Suppressions(LeakCase):

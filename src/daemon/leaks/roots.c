@@ -33,11 +33,15 @@ struct root_search {
 
 static void add_root(struct root_search *search, uint64_t start, uint64_t end)
 {
-	struct root *last = search->roots.count ? &search->roots.items[search->roots.count - 1] : NULL;
+	if (search->roots.count) {
+		struct root *last = &search->roots.items[search->roots.count - 1];
 
-	if (last && last->start <= start && start <= last->end)
-		last->end = MAX(last->end, end);
-	else if (start < end)
+		if (last->start <= start && start <= last->end) {
+			last->end = MAX(last->end, end);
+			return;
+		}
+	}
+	if (start < end)
 		VEC_PUSH(&search->roots, (struct root){ start, end });
 }
 
