@@ -149,6 +149,15 @@ class Report(HtmlCase):
         self.assertEqual(int(value), data["totals"]["allocs"])
         self.assertAlmostEqual(int(margin), data["margins"]["allocs"], delta=1)
 
+    def test_lost_bytes_have_a_card_and_a_column(self):
+        recorded = self.record(self.compile("pantry.c", "-O0"), 1, flags=["--leaks"], status=None)
+        totals = self.totals(recorded)
+        self.browser.open(self.export(recorded, "a.html"))
+        self.assertGreater(totals["lost-bytes"], 0)
+        self.assertEqual(self.browser.values("#card-lost-bytes"), [totals["lost-bytes"]])
+        self.browser.click("#tab-callsites")
+        self.assertEqual(self.column_sums(), totals)
+
     def test_the_account_of_resident_memory_is_that_of_the_json(self):
         running = self.start(DDMEM, "-q", "-o", "a.ddmem", "--socket", "socket",
                              self.compile("pantry.c", "-O0"), 10, "wait")
@@ -176,8 +185,8 @@ class Report(HtmlCase):
         self.assertIn("</script><img src=x>", browser.texts(".hot")[0])
 
     def test_a_huge_profile_is_summed_into_a_small_page(self):
-        recorded = self.record(PYTHON, WORKLOADS / "objects.py", env={"PYTHONMALLOC": "malloc"}, timeout=300,
-                               flags=["--python", "off"])
+        recorded = self.record(PYTHON, WORKLOADS / "objects.py", flags=["--python", "off"],
+                               env={"PYTHONMALLOC": "malloc"}, timeout=300)
         page, totals = self.export(recorded, "a.html"), self.totals(recorded)
         self.assertLess(page.stat().st_size, 5_000_000)
         self.browser.open(page, "view=callsites")

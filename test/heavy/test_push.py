@@ -149,7 +149,8 @@ class Push(PprofCase):
         self.serve(self.listen(), "--push-every", "1h", "--python", "off")
         self.output(PYTHON, "-c", "import ast, glob, os\n"
                     "for path in sorted(glob.glob(os.path.dirname(os.__file__) + '/*.py'))[:8]:\n"
-                    "    ast.parse(open(path, 'rb').read())", env={**self.preload, "PYTHONMALLOC": "malloc"})
+                    "    ast.parse(open(path, 'rb').read())",
+                    env={**self.preload, "PYTHONMALLOC": "malloc"})
         self.end()
         request = self.take()
         request.status.put(200)
