@@ -6,6 +6,6 @@ endforeach
 
 test('report_command',
   executable('test_command', 'test_command.c', '../../../src/cli/options.c', '../../../src/cli/report.c',
-    '../../../src/cli/filter_flags.c',
-    dependencies: [unit_main, sketch, report]),
+    '../../../src/cli/filter_flags.c', '../../../src/cli/late_names.c',
+    dependencies: [unit_main, sketch, report, symbols]),
     suite: 'unit')
