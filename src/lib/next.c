@@ -203,7 +203,7 @@ void withdraw_unbacked_symbols(const char *const *prefixes, size_t count)
 	KEEP_ERRNO();
 	struct dynamic_symbols table = read_dynamic_section(own_link_map());
 	const struct gnu_hash *hash = (const void *)table.gnu_hash;
-	if (!hash || !table.symbols)
+	if (!hash || !table.symbols || !table.names)
 		return;
 
 	uint32_t end = end_of_exports(hash);
