@@ -51,8 +51,8 @@ class EveryVersion:
         self.assertEqual(len(witnesses), 39)
         for witness in witnesses:
             with self.subTest(size=witness.stem):
-                self.assertEqual([[frame["function"], frame["file"], frame["line"]]
-                                  for frame in self.stack_of(callsites, int(witness.stem)) if is_python(frame)],
+                frames = filter(is_python, self.stack_of(callsites, int(witness.stem)))
+                self.assertEqual([[frame["function"], frame["file"], frame["line"]] for frame in frames],
                                  json.loads(witness.read_text()))
 
     def test_stacks_are_those_that_python_sees(self):
@@ -107,7 +107,8 @@ class EveryVersion:
         # The first and last arenas are shared with other objects.
         self.assertGreater(self.total(run, "make_surviving", "pinned-bytes"), (held - 4) * ARENA)
         # Python keeps one empty arena, which nothing pins.
-        self.assertAlmostEqual(self.json(run)["totals"]["pinned-bytes"], (held - 0.5) * ARENA - in_use, delta=ARENA)
+        self.assertAlmostEqual(self.json(run)["totals"]["pinned-bytes"], (held - 0.5) * ARENA - in_use,
+                               delta=ARENA)
 
     def test_the_end_of_the_interpreter(self):
         helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")

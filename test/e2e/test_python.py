@@ -7,7 +7,8 @@ class Distribution(python_cases.EveryVersion, python_cases.PythonCase):
     def test_off_leaves_native_stacks(self):
         script = "def f(): bytearray(3_000_000)\nf()"
         for options in ({"flags": ["--python", "off"]}, {"env": {"DD_MEMPROF_PYTHON": "OFF"}}):
-            stack = self.stack_of(self.callsites(self.record(self.python, "-c", script, **options)), 3_000_001)
+            run = self.record(self.python, "-c", script, **options)
+            stack = self.stack_of(self.callsites(run), 3_000_001)
             self.assertEqual([frame for frame in stack if is_python(frame)], [])
             self.assertIn("PyEval_EvalCode", [frame["function"] for frame in stack])
 
@@ -52,4 +53,4 @@ class Unsupported(python_cases.PythonCase):
                                        f"-DEXTRA={symbol}")
                 run = self.record("sh", "-c", f"{program}; {program}")
                 self.assertEqual(run.stderr.count(f"Python {words}, so it shows native stacks only"), 1)
-                self.assertEqual(self.total(run, "main", "alloc-bytes", "--process", "impostor"), 3_000_000 * 2)
+                self.assertEqual(self.total(run, "main", "alloc-bytes", "--process", "impostor"), 6_000_000)

@@ -93,7 +93,8 @@ def main():
 
     # Each is freed before the next, which gets its address.
     for turn in range(20):
-        exec(compile("\n" * turn + f"bytearray(witness({3_000_100 + turn}) - 1)", f"made{turn:02}.py", "exec"))
+        source = "\n" * turn + f"bytearray(witness({3_000_100 + turn}) - 1)"
+        exec(compile(source, f"made{turn:02}.py", "exec"))
     exec(compile("take(3_000_130)", os.fsdecode(b"caf\xc3\xa9-\xf0\x9f\x90\x8d.py"), "exec"))
     exec(compile("pass\n" * 70_000 + "take(3_000_131)", "long.py", "exec"))
 
