@@ -14,6 +14,7 @@
 #include "cli/remote.h"
 #include "daemon/clock.h"
 #include "push/delivery.h"
+#include "report/python.h"
 
 enum {
 	ENDING_PATIENCE_MS =
@@ -25,13 +26,19 @@ static bool has_daemon_ended(int lifeline, uint64_t wait_ms)
 	return poll(&(struct pollfd){ .fd = lifeline, .events = POLLIN }, 1, (int)MIN(wait_ms, INT_MAX)) > 0;
 }
 
+static bool push(struct delivery *delivery, struct profile *profile, int lifeline)
+{
+	python_fold_interpreter(profile);
+	return deliver(delivery, profile, lifeline);
+}
+
 static void push_snapshot(struct delivery *delivery, const char *socket, int lifeline)
 {
 	CLEANUP(profile_drop) struct profile *profile = NULL;
 	struct failure failure;
 
 	if (remote_fetch(socket, &profile, &failure) == 0)
-		deliver(delivery, profile, lifeline);
+		push(delivery, profile, lifeline);
 	else if (!has_daemon_ended(lifeline, ENDING_PATIENCE_MS))
 		complain("nothing to push: %s", failure.text);
 }
@@ -42,7 +49,7 @@ static void push_last_profile(struct delivery *delivery, int file)
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file);
 	struct failure failure;
 
-	if (profile_load(&profile, path, &failure) != 0 || !deliver(delivery, profile, -1))
+	if (profile_load(&profile, path, &failure) != 0 || !push(delivery, profile, -1))
 		complain("what was allocated since the last accepted push was not sent to %s",
 		         pyroscope_name(delivery->server));
 }

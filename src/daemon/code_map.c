@@ -227,6 +227,7 @@ void code_map_define_python(struct code_map *map, const struct address_space *sp
 		                             .module = at < space->modules.count
 		                                               ? space->modules.items[at].module
 		                                               : PROFILE_NONE,
+		                             .address = frame & WIRE_VALUE_MASK,
 		                             .frame_count = 1 };
 
 	if (index_map_get(&map->locations, python_key(frame)))

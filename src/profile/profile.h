@@ -72,7 +72,8 @@ struct profile_frame {
 struct profile_location {
 	enum location_kind kind;
 	uint32_t module;      /* or PROFILE_NONE */
-	uint64_t address;     /* inside the call instruction; as in the module's ELF file, if it has one */
+	uint64_t address;     /* inside the call instruction; as in the module's ELF file, if it has one.
+	                       * For Python, a hash of the frame. */
 	uint32_t first_frame; /* innermost first */
 	uint32_t frame_count; /* 0: no symbol is known */
 };

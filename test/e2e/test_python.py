@@ -1,5 +1,6 @@
 """Python frames, on the distribution's CPython."""
 import python_cases
+from harness import BUILD
 from python_cases import is_python
 
 
@@ -11,6 +12,13 @@ class Distribution(python_cases.EveryVersion, python_cases.PythonCase):
             stack = self.stack_of(self.callsites(run), 3_000_001)
             self.assertEqual([frame for frame in stack if is_python(frame)], [])
             self.assertIn("PyEval_EvalCode", [frame["function"] for frame in stack])
+
+    def test_lines_differ_by_address_too(self):
+        """Pushing tells stacks apart by their addresses."""
+        script = "for _ in range(777): bytearray(1000)\nfor _ in range(888): bytearray(1000)"
+        dump = self.output(BUILD / "test/dump_stacks", self.record(self.python, "-S", "-c", script).profile)
+        by_count = dict(line.split(" ", 1) for line in dump.splitlines())
+        self.assertNotEqual(by_count["777"], by_count["888"])
 
     def test_a_bad_mode_is_refused(self):
         result = self.record("true", flags=["--python", "all"], status=125)
