@@ -321,6 +321,6 @@ void environment_drop_preload(void)
 {
 	char *preload = (char *)environment_get(environ, PRELOAD);
 
-	if (preloads_us(preload))
+	if (preload && preloads_us(preload))
 		copy_others(preload, preload, false);
 }

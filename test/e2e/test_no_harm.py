@@ -67,11 +67,10 @@ class Deaths(DaemonCase):
         """Sends the daemon a signal at a seeded moment of a threaded, forking job."""
         chance, name = random.Random(seed), f"{number}-{seed}"
         flags = ("--snapshot-every", "5ms", "--snapshot-keep", 2, "-o", f"{name}.ddmem")
-        steps = (self.puppet, "storm", ROUNDS, "exit", 5)
+        steps = (self.puppet, "storm", ROUNDS, "wait", "exit", 5)
         if seed % 2:
             job = self.start(DDMEM, *flags, *steps)
-            daemon = self.until(lambda: children_of(job.pid) or job.poll() is not None and [0],
-                                "the daemon")[0]
+            daemon = self.until(lambda: children_of(job.pid), "the daemon")[0]
         else:
             socket_name = self.new_socket()
             daemon = self.serve(*flags, socket=socket_name).pid
@@ -82,6 +81,7 @@ class Deaths(DaemonCase):
         lines = [job.stdout.readline() for _ in range(chance.randrange(ROUNDS - 2))]
         time.sleep(chance.random() / 300)
         signal.pidfd_send_signal(handle, number)
+        job.stdin.close()
         self.assertEqual(job.wait(60), 5, seed)
         self.assertEqual(lines + job.stdout.readlines(), [f"round {i}\n" for i in range(ROUNDS)], seed)
         if number == signal.SIGSTOP:

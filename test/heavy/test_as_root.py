@@ -164,6 +164,20 @@ class Containers(OpenCase):
                     "row", 3)
         self.assertEqual(self.held(self.profile), 30000)
 
+    def test_a_daemon_that_cannot_see_the_programs_pid_turns_it_away(self):
+        daemon = self.serve(prefix=("unshare", "--pid", "--fork", "--mount-proc"))
+        self.assertIn("running unprofiled", self.puppet_of(0, "hold", 1, 70).stderr)
+        self.output(DDMEM, "stop", "--socket", self.socket)
+        self.assertIn("outside the daemon's pid namespace", self.finish(daemon)[1])
+
+    def test_a_rootless_container(self):
+        daemon = self.serve(prefix=as_user(ALICE), program=self.program)
+        variables = (f"{name}={value}" for name, value in self.preload(LD_PRELOAD=self.library).items())
+        self.output(*as_user(ALICE), "unshare", "--map-root-user", "--pid", "--fork", "env", *variables,
+                    self.puppet, "hold", 1, 70)
+        self.end(daemon)
+        self.assertEqual(self.held(self.profile), 70)
+
     def test_a_job_that_makes_its_own_namespaces(self):
         steps = ("unshare", "--pid", "--fork", "--mount-proc", "--net", self.puppet, "row", 3)
         result = self.record(*steps, flags=["--socket", "socket"])
@@ -182,6 +196,16 @@ class FullDisk(OpenCase):
         self.assertIn("No space left", self.finish(job, status=3)[1])
         self.assertEqual(self.held(profile), 70)
         self.assertEqual({path.name for path in disk.iterdir()}, {"out.ddmem", "filler"})
+
+    def test_a_daemon_goes_on_and_saves_once_there_is_room(self):
+        disk = self.mount_tmpfs("disk", "256k")
+        daemon = self.serve(profile=disk / "out.ddmem")
+        self.assertRaises(OSError, (disk / "filler").write_bytes, bytes(1 << 20))
+        self.start_puppet("hold 1 70 say ready wait", env=self.preload())
+        self.assertIn("No space left", daemon.stderr.readline())
+        (disk / "filler").unlink()
+        self.assertIn("was not saved", self.end(daemon))
+        self.assertEqual(self.held(disk / "out.ddmem"), 70)
 
 
 class Cgroups(OpenCase):
@@ -219,7 +243,7 @@ class Cgroups(OpenCase):
     def test_a_kill_of_the_whole_cgroup_leaves_a_recent_checkpoint(self):
         job = self.start_puppet("hold 40000 4000 say ready wait",
                                 prefix=(*self.inside, DDMEM, "-o", self.profile))
-        self.until(self.profile.exists, "a checkpoint")
+        self.until(lambda: self.profile.exists() and self.held(self.profile) > self.LIMIT / 2, "a checkpoint")
         for number in (signal.SIGSTOP, signal.SIGKILL):
             for pid in self.members():
                 os.kill(pid, number)
