@@ -1,5 +1,7 @@
 /* Whatever processes write into their rings, the worker must survive it and capture a valid profile.
  * The input is a list of steps: say hello, write a record, scribble, die, run a round. */
+#include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "daemon/capture.h"
@@ -16,10 +18,30 @@ enum {
 
 /* The linker sends the daemon's calls here, so that the input can name no file and no process. */
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-int __wrap_open_kernel_file(const char *format, ...)
+int __wrap_open64(const char *path, int flags, ...)
 {
-	(void)format;
+	(void)path, (void)flags;
+	errno = ENOENT;
 	return -1;
+}
+
+int __wrap_openat64(int folder, const char *path, int flags, ...)
+{
+	(void)folder;
+	return __wrap_open64(path, flags);
+}
+
+int __wrap_stat64(const char *path, void *status)
+{
+	(void)status;
+	return __wrap_open64(path, 0);
+}
+
+FILE *__wrap_fopen64(const char *path, const char *mode)
+{
+	(void)path, (void)mode;
+	errno = ENOENT;
+	return NULL;
 }
 
 int __wrap_find_mapping(int pid, bool (*matches)(void *, const struct process_mapping *), void *context)
