@@ -46,7 +46,7 @@ libddmem = shared_library('ddmem', library_sources,
   # It goes into programs that were built without a sanitizer.
   override_options: ['b_sanitize=none'],
   install: true)
-install_headers('include/ddmem.h')
+subdir('packaging')
 
 if get_option('tests')
   subdir('test')

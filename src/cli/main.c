@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/message.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 
@@ -67,6 +68,10 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "--version") == 0) {
 		puts("ddmem " DDMEM_VERSION);
 		return EXIT_FINE;
+	}
+	if (strncmp(argv[1], "--", 2) == 0 && suggest(argv[1] + 2, (const char *[]){ "version" }, 1)) {
+		complain("unknown option %s; did you mean --version?", argv[1]);
+		return EXIT_BAD_INPUT;
 	}
 
 	const struct command *command = find_command(argv[1]);
