@@ -2,13 +2,13 @@
 # Commands, flags and choices come from the program, so they are never stale.
 
 local program=${~words[1]} command=run line action about answer=1
-local -a commands specs match mbegin mend
+local -a subcommands specs match mbegin mend
 
-commands=(${(f)"$($program --help 2>/dev/null | sed -En 's/^  ([a-z]+)  +([A-Z])/\1:\2/p')"})
+subcommands=(${(f)"$($program --help 2>/dev/null | sed -En 's/^  ([a-z]+)  +([A-Z])/\1:\2/p')"})
 if (( CURRENT == 2 )) && [[ $PREFIX != -* ]]; then
-  _describe subcommand commands && answer=0
+  _describe subcommand subcommands && answer=0
   [[ -n $PREFIX ]] || return answer
-elif (( CURRENT > 2 && ${commands[(I)${(b)words[2]}:*]} )); then
+elif (( CURRENT > 2 && ${subcommands[(I)${(b)words[2]}:*]} )); then
   command=$words[2]
   shift words
   (( CURRENT-- ))

@@ -4,6 +4,7 @@ The module runs in network and mount namespaces of its own, and installs into ov
 """
 import ctypes
 import os
+import platform
 import pty
 import shutil
 import subprocess
@@ -63,6 +64,7 @@ def overlay(folder):
 
 def setUpModule():
     unittest.addModuleCleanup(SCRATCH.cleanup)
+    TOP.chmod(0o755)  # or root would preload a copy that every user can read
     checkout = clone_this_tree()
     package = run(checkout / "scripts/deb", TOP).strip()
     run("meson", "configure", checkout / "build-deb", f"--prefix={PREFIX}",
@@ -147,7 +149,7 @@ class FromPackage(Installed, DaemonCase):
         needed = [line.split()[1] for line in self.output("objdump", "-p", "/usr/bin/ddmem").splitlines()
                   if "NEEDED" in line]
         self.assertIn("libc.so.6", needed)
-        owners = self.output("dpkg-query", "-S", *(f"*-linux-gnu*/{name}" for name in needed))
+        owners = self.output("dpkg-query", "-S", *(f"*/lib/{platform.machine()}-linux-gnu/{name}" for name in needed))
         self.assertLessEqual({line.split(":")[0] for line in owners.splitlines()}, set(depends))
 
     def test_bash_completion_loads_on_demand(self):
