@@ -50,7 +50,10 @@ def main(template: str, doc_folder: str, *program: str) -> None:
         "DOC_FOLDER": escape(doc_folder),
         "COMMANDS": "\n".join(command_section(name, ask(name, "--help"), earlier) for name in names),
     }
-    print(re.sub(r"@([A-Z_]+)@", lambda field: fields[field[1]], Path(template).read_text()), end="")
+    page = Path(template).read_text()
+    for name, text in fields.items():
+        page = page.replace(f"@{name}@", text)
+    print(page, end="")
 
 
 if __name__ == "__main__":

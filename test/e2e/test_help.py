@@ -36,7 +36,7 @@ class Help(Case):
     def test_a_mistyped_command_gets_a_suggestion(self):
         for command in COMMANDS:
             with self.subTest(command):
-                result = self.ddmem(command[1] + command[0] + command[2:], env={"PATH": self.dir})
+                result = self.ddmem(command[0] + command, env={"PATH": self.dir})
                 self.assertEqual(result.status, 127)
                 self.assertIn(f"did you mean `ddmem {command}`?", result.stderr)
         self.assertEqual(os.listdir(self.dir), [])

@@ -149,7 +149,8 @@ class FromPackage(Installed, DaemonCase):
         needed = [line.split()[1] for line in self.output("objdump", "-p", "/usr/bin/ddmem").splitlines()
                   if "NEEDED" in line]
         self.assertIn("libc.so.6", needed)
-        owners = self.output("dpkg-query", "-S", *(f"*/lib/{platform.machine()}-linux-gnu/{name}" for name in needed))
+        folder = f"*/lib/{platform.machine()}-linux-gnu"
+        owners = self.output("dpkg-query", "-S", *(f"{folder}/{name}" for name in needed))
         self.assertLessEqual({line.split(":")[0] for line in owners.splitlines()}, set(depends))
 
     def test_bash_completion_loads_on_demand(self):
