@@ -1,7 +1,9 @@
 /* ddmem [run] COMMAND: starts a daemon and the job, and prints the summary when the job has ended. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -206,6 +208,15 @@ static void summarise_without_daemon(const struct run *run, uint64_t started_at)
 		summary_print(stderr, profile, path, summary_style_for(STDERR_FILENO));
 }
 
+/* Of what we have sent. */
+static int unread_bytes(int socket)
+{
+	int bytes = 0;
+
+	ioctl(socket, SIOCOUTQ, &bytes);
+	return bytes;
+}
+
 static void finish(struct run *run, int status, uint64_t started_at)
 {
 	struct summary_style style = summary_style_for(STDERR_FILENO);
@@ -216,10 +227,16 @@ static void finish(struct run *run, int status, uint64_t started_at)
 		                           .columns = style.columns };
 	AUTO_CLOSE int summary = run->options.is_quiet ? -1 : memfd_create("ddmem-summary", MFD_CLOEXEC);
 	struct control_reply reply;
+	bool has_begun = !unread_bytes(run->channel);
 
 	control_send(run->channel, request, summary);
+
+	int unread = unread_bytes(run->channel);
 	if (!await_reply(run, &reply)) {
 		summarise_without_daemon(run, started_at);
+		/* Stopped that early it has recorded nothing, and may still hold the job's pipes open. */
+		if (!has_begun && unread_bytes(run->channel) == unread)
+			kill(run->daemon, SIGKILL);
 		return;
 	}
 	copy_to_stderr(summary);

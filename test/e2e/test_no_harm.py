@@ -1,8 +1,10 @@
 """Whatever dies, stalls or misbehaves, programs run on and the profile is whole or says what it lacks."""
+import contextlib
 import os
 import platform
 import random
 import re
+import select
 import signal
 import socket
 import time
@@ -63,6 +65,14 @@ class Deaths(DaemonCase):
         self.assertAlmostEqual(self.total(self.profile, "churn", "allocs") + missed, 300000, delta=2)
         self.assertEqual(self.held(self.profile), 900)
 
+    def test_a_daemon_that_is_stopped_at_birth_keeps_no_pipe_open(self):
+        (self.dir / "stopper.c").write_text("#include <signal.h>\nint setsid() { return raise(SIGSTOP); }")
+        stopper = self.compile(self.dir / "stopper.c", "-shared", "-fPIC")
+        result = self.record(self.puppet, "say", "fine", flags=["--startup-wait-ms", 50],
+                             env={"LD_PRELOAD": stopper})
+        self.assertEqual(result.stdout, "fine\n")
+        self.assertIn("is stopped, and has written no profile", result.stderr)
+
     def strike(self, number, seed):
         """Sends the daemon a signal at a seeded moment of a threaded, forking job."""
         chance, name = random.Random(seed), f"{number}-{seed}"
@@ -83,8 +93,11 @@ class Deaths(DaemonCase):
         signal.pidfd_send_signal(handle, number)
         job.stdin.close()
         self.assertEqual(job.wait(60), 5, seed)
+        closing = select.poll()
+        closing.register(job.stdout, select.POLLHUP)
+        self.assertTrue(closing.poll(60000), f"the job's stdout is still open, with seed {seed}")
         self.assertEqual(lines + job.stdout.readlines(), [f"round {i}\n" for i in range(ROUNDS)], seed)
-        if number == signal.SIGSTOP:
+        with contextlib.suppress(ProcessLookupError):
             signal.pidfd_send_signal(handle, signal.SIGKILL)
         for profile in self.dir.glob(f"{name}.*ddmem"):
             self.report(profile)
