@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/program_file.h"
@@ -53,18 +54,23 @@ static bool follows_execs(void)
 	return settings.follow_execs && session.control->flags & CONTROL_FOLLOW_EXECS;
 }
 
-/* Apart, so that the buffer is off the stack again before the exec. */
-static __attribute__((noinline)) struct program_kind inspect(const struct launch *launch)
+/* Apart, so that only a search has the buffer on its stack: execve() is called on very small ones. */
+static __attribute__((noinline)) struct program_kind search_and_inspect(const char *name)
 {
 	char found[PATH_MAX];
 
-	if (!launch->path)
-		return (struct program_kind){ 0 };
-	if (launch->call != CALL_EXECVPE && launch->call != CALL_SPAWNP)
-		return program_file_inspect(launch->folder, launch->path);
-	if (!program_file_search(launch->path, environment_get(environ, "PATH"), found))
+	if (!program_file_search(name, environment_get(environ, "PATH"), found))
 		return (struct program_kind){ 0 };
 	return program_file_inspect(AT_FDCWD, found);
+}
+
+static struct program_kind inspect(const struct launch *launch)
+{
+	if (!launch->path)
+		return (struct program_kind){ 0 };
+	if ((launch->call == CALL_EXECVPE || launch->call == CALL_SPAWNP) && !strchr(launch->path, '/'))
+		return search_and_inspect(launch->path);
+	return program_file_inspect(launch->folder, launch->path);
 }
 
 static struct plan make_plan(const struct launch *launch)
