@@ -23,11 +23,13 @@ static void before_fork(void)
 	self.fork_serial = self.latest_fork = ++fork_serials;
 	send_record(WIRE_FORK, &(struct wire_child){ .fork_serial = self.fork_serial },
 	            sizeof(struct wire_child));
+	writers_copy_interrupted();
 }
 
 static void after_fork_in_parent(void)
 {
 	self.fork_serial = 0;
+	writers_drop_copies();
 }
 
 static void after_fork_in_child(void)

@@ -1,5 +1,6 @@
 #include "lib/session.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -72,6 +73,7 @@ static bool link_up(void)
 	bool is_forked = session.client_id != 0;
 
 	if (is_forked) {
+		writers_orphan_interrupted();
 		modules_check_after_fork();
 		if (!session_daemon_responds())
 			return false;
@@ -104,12 +106,21 @@ bool session_connect(void)
 
 	if (self.is_connecting)
 		return false;
+
+	/* A forked child has its handlers already. One that forked or jumped from here would leave the link
+	 * half made for ever, and what one allocates or runs here would go unrecorded. */
+	uint64_t all_signals = UINT64_MAX, old_mask = 0;
+	bool holds_signals = session.client_id && syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all_signals,
+	                                                  &old_mask, sizeof(old_mask)) == 0;
+
 	self.is_connecting = true;
 	if (atomic_compare_exchange_strong(&wiped->link_state, &state, LINK_CONNECTING) && !link_up())
 		session_end();
 	while (!session.is_over && wiped->link_state != LINK_READY)
 		sys_sleep_us(200);
 	self.is_connecting = false;
+	if (holds_signals)
+		syscall(SYS_rt_sigprocmask, SIG_SETMASK, &old_mask, NULL, sizeof(old_mask));
 	return !session.is_over;
 }
 

@@ -18,14 +18,25 @@ static struct kernel_duration from_microseconds(long microseconds)
 	return (struct kernel_duration){ microseconds / 1000000, microseconds % 1000000 * 1000 };
 }
 
-void *sys_map(size_t size, int protection, int flags, int fd)
+static void *map_at(void *place, size_t size, int protection, int flags, int fd)
 {
 #ifdef SYS_mmap2
-	long start = syscall(SYS_mmap2, NULL, size, protection, flags, fd, 0L);
+	long start = syscall(SYS_mmap2, place, size, protection, flags, fd, 0L);
 #else
-	long start = syscall(SYS_mmap, NULL, size, protection, flags, fd, 0L);
+	long start = syscall(SYS_mmap, place, size, protection, flags, fd, 0L);
 #endif
 	return start == -1 ? NULL : (void *)start;
+}
+
+void *sys_map(size_t size, int protection, int flags, int fd)
+{
+	return map_at(NULL, size, protection, flags, fd);
+}
+
+void sys_fill_hole(void *start, size_t size)
+{
+	map_at(start, size, PROT_READ | PROT_WRITE,
+	       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
 }
 
 void sys_unmap(void *start, size_t size)

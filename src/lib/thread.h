@@ -36,6 +36,7 @@ struct thread_state {
 
 	uint32_t fork_serial, modules_at_fork; /* of the fork under way */
 	uint32_t latest_fork;                  /* its serial, until fork() returns */
+	struct writer_copy *interrupted;       /* what hooks were using when a signal handler forked */
 	size_t asked_size;                     /* of the operator new under way, which rounds it up */
 	void *last_block;                      /* what a replacement allocator returned last */
 

@@ -69,7 +69,7 @@ static bool wait_until(struct writer *writer, bool (*is_done)(const struct write
 	uint32_t since = sys_now_ms();
 
 	while (!is_done(writer, goal)) {
-		if (!session_is_worth_waiting(since))
+		if (writer->is_orphan || !session_is_worth_waiting(since))
 			return false;
 		/* The worker moves on, fences, then reads writer_waiting. The fence in
 		 * session_wake_daemon() is the partner of that one too. */
@@ -115,7 +115,13 @@ bool writer_make_room(struct writer *writer, size_t words)
 	if (unread >= 2 * stretch)
 		session_wake_daemon();
 	writer->limit = writer->cursor + MIN(MIN(to_end, writer->word_count - unread), MAX(stretch, words));
-	return true;
+
+	/* Last, since a signal handler may have forked at any point above. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (!writer->is_orphan)
+		return true;
+	writer->limit = NULL;
+	return false;
 }
 
 static size_t words_for(size_t bytes)

@@ -29,6 +29,7 @@ struct writer {
 	uint32_t claim_delay;
 	uint32_t claimed_at; /* a position */
 	bool had_baton;
+	_Atomic bool is_orphan; /* in a forked child: only a hook that the fork interrupted still has it */
 
 	uint64_t *words;
 	uint32_t word_count;
@@ -47,6 +48,12 @@ void writers_warm_up(void);
 
 /* Does what MADV_WIPEONFORK should have done. */
 void writers_wipe(void);
+
+/* A signal handler can fork and then return, in the child too, to a hook that is using a writer. The child
+ * gets that writer back as an orphan, which has no room and writes to memory that nobody reads. */
+void writers_copy_interrupted(void);   /* before the fork */
+void writers_drop_copies(void);        /* after it, in the parent */
+void writers_orphan_interrupted(void); /* in the child, before it connects */
 
 /* After session_end(): takes the room from every writer, so that no fast path goes on. */
 void writers_halt(void);

@@ -22,6 +22,12 @@ struct first_mapping {
 	struct writer writer;
 };
 
+struct writer_copy {
+	struct writer_copy *next;
+	unsigned ring;
+	struct writer writer;
+};
+
 static struct first_mapping *first;
 static struct writer *_Atomic writers[RING_COUNT]; /* mapped on first use; kept, but wiped, by a fork */
 static pthread_key_t exit_key;
@@ -64,6 +70,66 @@ void writers_wipe(void)
 	for (unsigned ring = 1; ring < RING_COUNT; ring++)
 		if (writers[ring])
 			memset(writers[ring], 0, sizeof(struct writer));
+}
+
+static bool is_inside_hook(void)
+{
+	return self.borrowed || (self.owned && !self.writer);
+}
+
+static bool is_in_use_here(const struct writer *writer, unsigned ring)
+{
+	if (writer == self.owned)
+		return !self.writer;
+	return wiped->ring_taken[ring] && writer->thread_serial == self.identity.serial;
+}
+
+void writers_copy_interrupted(void)
+{
+	KEEP_ERRNO();
+
+	for (unsigned ring = 0; is_inside_hook() && ring < RING_COUNT; ring++) {
+		if (!writers[ring] || !is_in_use_here(writers[ring], ring))
+			continue;
+
+		struct writer_copy *copy =
+			sys_map(sizeof(*copy), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+		if (!copy)
+			return;
+		memcpy(&copy->writer, writers[ring], sizeof(struct writer));
+		copy->ring = ring;
+		copy->next = self.interrupted;
+		self.interrupted = copy;
+	}
+}
+
+void writers_drop_copies(void)
+{
+	for (struct writer_copy *copy; (copy = self.interrupted);) {
+		self.interrupted = copy->next;
+		sys_unmap(copy, sizeof(*copy));
+	}
+}
+
+void writers_orphan_interrupted(void)
+{
+	static _Atomic uint32_t idle_baton;
+
+	if (self.interrupted)
+		sys_fill_hole(session.pool, ring_offset(RING_COUNT));
+	for (const struct writer_copy *copy = self.interrupted; copy; copy = copy->next) {
+		struct writer *writer = atomic_exchange(&writers[copy->ring], NULL);
+
+		if (!writer)
+			continue;
+		memcpy(writer, &copy->writer, sizeof(*writer));
+		writer->is_orphan = true;
+		writer->limit = NULL;
+		writer->baton = &idle_baton;
+		if (copy->ring == 0)
+			first = NULL;
+	}
+	writers_drop_copies();
 }
 
 void writers_halt(void)
@@ -184,6 +250,8 @@ static struct writer *choose_writer(void)
 		enrol_thread();
 
 	struct writer *writer = self.writer;
+	if (writer && writer->is_orphan) /* a fast path put it back in the place of our own */
+		writer = self.writer = self.owned;
 	if (writer) {
 		writer_take_own();
 		return writer;
@@ -220,7 +288,7 @@ struct writer *writer_acquire(enum pool_loss loss)
 	if (writer)
 		return writer;
 
-	bool is_reentry = self.is_connecting || self.borrowed || (self.owned && !self.writer);
+	bool is_reentry = self.is_connecting || is_inside_hook();
 	session_count_loss(loss == LOST_ALLOCS_STALLED && is_reentry ? LOST_ALLOCS_REENTRY : loss);
 	return NULL;
 }
@@ -232,7 +300,7 @@ void writer_release(struct writer *writer)
 		if (writer->thread_serial != self.identity.serial)
 			writer->limit = writer->cursor;
 		writer_return_own(writer);
-	} else {
+	} else if (!writer->is_orphan) {
 		give_back(writer->ring);
 		self.borrowed--;
 	}
