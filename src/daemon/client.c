@@ -40,6 +40,8 @@ void client_free(struct client *client)
 	index_map_free(&client->thread_numbers);
 	thread_names_free(&client->names);
 	death_watch_free(client->death);
+	client->pool->is_dropped =
+		1; /* whoever still has it, as a child of vfork() may, must not wait for us */
 	pool_unmap(client->pool);
 	free(client);
 }

@@ -1,5 +1,6 @@
 #include "daemon/kernel_file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -61,20 +62,44 @@ uint64_t resident_bytes(int statm)
 	return strtoull(text + strcspn(text, " "), NULL, 10) * (uint64_t)getpagesize();
 }
 
-uint64_t resident_bytes_of(int pid)
+static uint64_t resident_bytes_under(int pid)
 {
 	AUTO_CLOSE int statm = open_kernel_file("/proc/%d/statm", pid);
 
 	return resident_bytes(statm);
 }
 
-int find_mapping(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),
-                 void *context)
+uint64_t resident_bytes_of(int pid)
+{
+	uint64_t bytes = resident_bytes_under(pid);
+	int thread = bytes ? 0 : later_thread(pid);
+
+	return thread ? resident_bytes_under(thread) : bytes;
+}
+
+int later_thread(int pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+	DIR *threads = opendir(path);
+	int found = 0;
+
+	if (!threads)
+		return 0;
+	for (const struct dirent *entry; !found && (entry = readdir(threads));) {
+		int thread = (int)strtol(entry->d_name, NULL, 10);
+		found = thread == pid ? 0 : thread;
+	}
+	closedir(threads);
+	return found;
+}
+
+static int find_in_maps(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),
+                        void *context)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
 	FILE *maps = fopen(path, "re");
 	size_t capacity = 0;
-	bool found = false;
+	bool found = false, is_empty = true;
 
 	if (!maps)
 		return -1;
@@ -91,7 +116,18 @@ int find_mapping(int pid, bool (*matches)(void *context, const struct process_ma
 		at[strcspn(at, "\n")] = '\0';
 		mapping.path = at + strspn(at, " ");
 		found = matches(context, &mapping);
+		is_empty = false;
 	}
+
+	bool is_unknown = is_empty || ferror(maps);
 	fclose(maps);
-	return found;
+	return is_unknown ? -1 : found;
+}
+
+int find_mapping(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),
+                 void *context)
+{
+	int found = find_in_maps(pid, matches, context), thread = found < 0 ? later_thread(pid) : 0;
+
+	return thread ? find_in_maps(thread, matches, context) : found;
 }

@@ -29,6 +29,10 @@ struct process_mapping {
 	const char *path;
 };
 
+/* A thread other than the first, or 0. Once the first has ended, /proc shows the process's memory and files
+ * only under the numbers of the others. */
+int later_thread(int pid);
+
 /* Calls `matches` for each mapping until it returns true. Returns 1 if it did, 0 if not, and -1 if the
  * process cannot be looked into. */
 int find_mapping(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),

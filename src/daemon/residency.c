@@ -86,6 +86,20 @@ static void open_files(struct recording *recording, struct residency *residency,
 			"The pages of some processes are closed to ddmem, so their large blocks count as wholly touched.");
 }
 
+static uint64_t read_resident(struct recording *recording, struct residency *residency, int pid)
+{
+	if (!residency->is_opened)
+		open_files(recording, residency, pid);
+
+	uint64_t resident = resident_bytes(residency->statm);
+	int thread = resident ? 0 : later_thread(pid);
+	if (!thread)
+		return resident;
+	residency_close(residency);
+	open_files(recording, residency, thread);
+	return resident_bytes(residency->statm);
+}
+
 bool residency_measure(struct recording *recording, struct image *image, bool is_last_chance)
 {
 	struct residency *residency = &image->life->residency;
@@ -94,10 +108,8 @@ bool residency_measure(struct recording *recording, struct image *image, bool is
 
 	if (!asked[HEAP_BLOCKS] && !asked[HEAP_MAPPED])
 		return false;
-	if (!residency->is_opened)
-		open_files(recording, residency, image->pid);
 
-	uint64_t resident = resident_bytes(residency->statm);
+	uint64_t resident = read_resident(recording, residency, image->pid);
 	struct survey survey = {
 		.heap = &recording->heap,
 		.process = process,

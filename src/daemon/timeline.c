@@ -190,8 +190,7 @@ static void read_resident_sizes(struct recording *recording)
 		    image->start_time + SHORTEST_PERIOD > recording->clock.time)
 			continue;
 
-		AUTO_CLOSE int statm = open_kernel_file("/proc/%d/statm", image->pid);
-		uint64_t resident = resident_bytes(statm);
+		uint64_t resident = resident_bytes_of(image->pid);
 
 		if (!resident)
 			continue;
