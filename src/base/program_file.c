@@ -124,8 +124,7 @@ struct program_kind program_file_inspect(int folder, const char *path)
 		if (!stat_at(folder, path, &status) || !S_ISREG(status.stx_mode))
 			return kind;
 
-		int fd = *path ? (int)syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE)
-		               : folder;
+		int fd = *path ? (int)syscall(SYS_openat, folder, path, O_CLOEXEC | O_LARGEFILE) : folder;
 		read_at(fd, head, sizeof(head) - 1, 0);
 		bool is_script = head[0] == '#' && head[1] == '!';
 		if (!is_script)

@@ -71,7 +71,7 @@ static const char *why_not_connected(const struct image *image, uint64_t now)
 		[WIRE_PRIVILEGED] = "it is setuid, setgid or has capabilities",
 		[WIRE_OTHER_ARCHITECTURE] = "it is built for another architecture",
 		[WIRE_OTHER_LIBC] = "it does not use glibc",
-		[WIRE_LIBRARY_UNREADABLE] = "its user or root folder cannot read " LIBRARY_FILE_NAME,
+		[WIRE_LIBRARY_UNREADABLE] = "its user or root folder cannot read libddmem.so",
 		[WIRE_NOT_FOLLOWING] = "execs are not followed",
 		[WIRE_DAEMON_STALLED] = "the daemon was not responding when it started",
 	};

@@ -28,6 +28,7 @@ static inline int64_t ledger_headroom(const struct heap_ledger *ledger)
 static inline struct small_run small_run_begin(const struct heap *heap, struct heap_process *process,
                                                const struct heap_thread *thread)
 {
+	static const uint64_t no_pages[LIVE_DIRECTORY_PAGES];
 	int64_t headroom = MIN(ledger_headroom(&process->ledger), ledger_headroom(&heap->ledger));
 
 	return (struct small_run){
@@ -36,6 +37,7 @@ static inline struct small_run small_run_begin(const struct heap *heap, struct h
 		.epoch = heap->epoch,
 		.tag = live_entry(0, thread->tag, 0, 0),
 		.region_key = UINT64_MAX,
+		.pages = no_pages,
 		.headroom = headroom,
 		.first_headroom = headroom,
 		.least_headroom = MAX(headroom, 0),

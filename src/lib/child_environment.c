@@ -295,7 +295,7 @@ static void restore(char **environment, bool drops_everything)
 	}
 
 	char *preload = drops_everything ? (char *)environment_get(environment, PRELOAD) : NULL;
-	if (preloads_us(preload) && copy_others(preload, preload, false) == preload)
+	if (preload && preloads_us(preload) && copy_others(preload, preload, false) == preload)
 		remove_variable(environment, PRELOAD);
 	if (drops_everything)
 		remove_variable(environment, SESSION_VARIABLE);

@@ -13,7 +13,7 @@ static bool step_by_frame_pointer(uintptr_t registers[CFI_REGISTERS], struct sta
 {
 	uintptr_t fp = registers[CFI_FP];
 
-	if (fp - registers[CFI_SP] >= LARGEST_GUESSED_FRAME || fp % sizeof(fp) ||
+	if (!fp || fp - registers[CFI_SP] >= LARGEST_GUESSED_FRAME || fp % sizeof(fp) ||
 	    !stack_window_reach(window, fp, fp + 2 * sizeof(fp)))
 		return false;
 	registers[CFI_SP] = fp + 2 * sizeof(fp);

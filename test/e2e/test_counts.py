@@ -6,24 +6,25 @@ from harness import LIBRARY, WORKLOADS, Case
 
 class AgreesWithValgrind(Case):
     def check(self, *command, **options):
-        # Two differences are switched off. Valgrind would have libc and libstdc++ free their own memory at exit,
-        # and it adds variables to the environment, which none of these programs copy.
-        log = self.execute("valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no", "--undef-value-errors=no",
-                           *command, timeout=180, **options)
-        numbers = re.search(r"in use at exit: (\S+) bytes in (\S+) blocks\n.*usage: (\S+) allocs, \S+ frees, (\S+) bytes",
-                            log.stderr)
+        # Two differences, both switched off, so that the rest must be equal. First: Valgrind would
+        # have libc and libstdc++ free their own memory at exit.
+        log = self.execute("valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no",
+                           "--undef-value-errors=no", *command, timeout=180, **options)
+        numbers = re.search(r"in use at exit: (\S+) bytes in (\S+) blocks\n"
+                            r".*usage: (\S+) allocs, \S+ frees, (\S+) bytes", log.stderr)
         expected = [int(number.replace(",", "")) for number in numbers.groups()]
         result = self.record(*command, **options)
-        # A third: Valgrind counts no mappings.
+        # Second: Valgrind counts no mappings.
         report = self.json(result, "--kind", "heap", "--top", "1")
-        self.assertEqual([report["totals"][name] for name in ("live-bytes", "live-blocks", "allocs", "alloc-bytes")],
-                         expected)
+        metrics = ("live-bytes", "live-blocks", "allocs", "alloc-bytes")
+        self.assertEqual([report["totals"][name] for name in metrics], expected)
         self.assertGreater(expected[2], 10)
         self.assertEqual(result.stdout, log.stdout)
         self.assertTrue(report["coverage"]["complete"])
 
     def test_sqlite_shell(self):
-        self.check("sqlite3", ":memory:", input=(WORKLOADS / "tables.sql").read_text().replace("500000", "3000"))
+        script = (WORKLOADS / "tables.sql").read_text().replace("500000", "3000")
+        self.check("sqlite3", ":memory:", input=script)
 
     def test_sort(self):
         (self.dir / "lines").write_text("".join(f"{i * 7919 % 10007} line\n" for i in range(5000)))
@@ -37,8 +38,8 @@ class Operators(Case):
     def test_each_form_counts_once_with_the_size_asked_for(self):
         program = self.compile("containers.cpp", "-std=c++17")
         result = self.record(program, "all")
-        self.assertEqual([self.total(result, "every_form", metric) for metric in ("allocs", "alloc-bytes", "live-blocks")],
-                         [13, 4095, 0])
+        metrics = ("allocs", "alloc-bytes", "live-blocks")
+        self.assertEqual([self.total(result, "every_form", metric) for metric in metrics], [13, 4095, 0])
         self.assertIn("bad_alloc after 2 handler calls", result.stdout)
 
 
@@ -67,5 +68,5 @@ class LibraryFootprint(Case):
     def test_it_exports_only_its_hooks(self):
         listed = (WORKLOADS.parent / "exported_symbols.txt").read_text()
         allowed = {word for line in listed.splitlines() if not line.startswith("#") for word in line.split()}
-        exported = {line.split()[-1] for line in self.output("nm", "-D", "--defined-only", LIBRARY).splitlines()}
+        exported = set(self.output("nm", "-D", "--defined-only", "--just-symbols", LIBRARY).split())
         self.assertEqual(exported, allowed)

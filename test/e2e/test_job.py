@@ -11,13 +11,15 @@ from harness import DDMEM, LIBRARY, PYTHON, Case, environment
 
 class Streams(Case):
     def test_stdin_stdout_and_status_pass_through(self):
-        result = self.record("sh", "-c", "tr a-z A-Z; echo own >&2; exit 42", flags=["-q"], input="text\n", status=42)
+        result = self.record("sh", "-c", "tr a-z A-Z; echo own >&2; exit 42", flags=["-q"],
+                             input="text\n", status=42)
         self.assertEqual((result.stdout, result.stderr), ("TEXT\n", "own\n"))
 
     def test_it_has_the_same_descriptors_mask_and_dispositions(self):
         probe = "ls /proc/self/fd; grep -E '^(Sig(Blk|Ign)|Umask|Threads)' /proc/self/status"
         for setup in ("", "trap '' HUP CHLD; exec 7</dev/null <&-;"):
-            native, profiled = (self.output("bash", "-c", f'{setup} exec "$@"', "-", *prefix, "bash", "-c", probe)
+            shell = ["bash", "-c", f'{setup} exec "$@"', "-"]
+            native, profiled = (self.output(*shell, *prefix, "bash", "-c", probe)
                                 for prefix in ([], [DDMEM, "-q"]))
             self.assertEqual(profiled, native)
 
@@ -91,7 +93,8 @@ class Terminal(Case):
             os.chdir(self.dir)
             for number in (signal.SIGINT, signal.SIGQUIT):
                 signal.signal(number, signal.SIG_DFL)
-            os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], environment({"PS1": "ready> ", "TERM": "xterm"}))
+            os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"],
+                       environment({"PS1": "ready> ", "TERM": "xterm"}))
         self.addCleanup(os.waitpid, shell, 0)
         self.addCleanup(os.close, self.terminal)
         self.unread = ""

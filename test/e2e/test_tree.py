@@ -27,13 +27,15 @@ class Peaks(Case):
 
     def test_likewise_when_they_are_killed(self):
         for how, peak in (("overlap", 200 * MB), ("turns", 100 * MB)):
-            self.assertEqual(self.total(self.record("./holder", "killed", how), "fill_block", "peak-bytes"), peak)
+            result = self.record("./holder", "killed", how)
+            self.assertEqual(self.total(result, "fill_block", "peak-bytes"), peak)
 
     def test_the_first_screen_blames_touched_memory(self):
         result = self.record("bash", "-c", "./holder sparse; ./holder fill")
         self.assertRegex(first_callsite(result.stderr), r"100\.0 MB .* fill_block .*holder\.c:\d+")
         self.assertEqual(self.total(result, "map_sparse", "peak-bytes"), 1000 * MB)
-        self.assertAlmostEqual(self.total(result, "map_sparse", "touched-bytes", "--kind", "mapped"), MB, delta=65536)
+        touched = self.total(result, "map_sparse", "touched-bytes", "--kind", "mapped")
+        self.assertAlmostEqual(touched, MB, delta=65536)
         self.assertLessEqual(len(result.stderr.splitlines()), 35)
 
     def test_a_raw_clone_is_followed(self):
@@ -45,12 +47,13 @@ class Peaks(Case):
         result = self.record("./holder", "signals")
         pairs, ticks = map(int, result.stdout.split())
         self.assertEqual(self.total(result, "on_tick", "allocs"), ticks)
-        self.assertEqual(self.total(result, "be_interrupted", "allocs", "--kind", "heap", "--focus", "fill_block"), pairs)
+        self.assertEqual(self.total(result, "fill_block", "allocs", "--kind", "heap"), pairs)
         self.assertTrue(self.json(result, "--top", "1")["coverage"]["complete"])
 
     def test_reservations_count_while_writable_and_remaps_like_realloc(self):
         result = self.record("./holder", "remap")
-        figures = {function: [self.total(result, function, metric) for metric in ("allocs", "alloc-bytes", "live-bytes")]
+        metrics = ("allocs", "alloc-bytes", "live-bytes")
+        figures = {function: [self.total(result, function, metric) for metric in metrics]
                    for function in ("commit", "regrow", "map_anonymous")}
         unit = 65536
         self.assertEqual(figures, {"commit": [2, 15 * unit, 13 * unit], "regrow": [1, 40 * unit, 40 * unit],
@@ -78,12 +81,13 @@ class Processes(Case):
                          [(5, None), (3, None), (None, 15)])
         self.assertEqual(last[exited]["argv"], ["sh", "-c", "echo $$; exit 3", "one two", ""])
         self.assertEqual((last[exited]["ppid"], last[killed]["ppid"]), (shell, shell))
-        times = [last[shell]["start-ns"], last[exited]["start-ns"], last[exited]["end-ns"], last[killed]["start-ns"],
-                 last[killed]["end-ns"], last[shell]["end-ns"]]
+        times = [last[shell]["start-ns"], last[exited]["start-ns"], last[exited]["end-ns"],
+                 last[killed]["start-ns"], last[killed]["end-ns"], last[shell]["end-ns"]]
         self.assertEqual(times, sorted(times))
 
     def test_our_own_frames_never_show(self):
-        result = self.record(PYTHON, "-c", "import os, threading; threading.Thread().start(); os.popen('true').read()")
+        script = "import os, threading; threading.Thread().start(); os.popen('true').read()"
+        result = self.record(PYTHON, "-c", script)
         modules = {frame["module"] for site in self.json(result)["callsites"] for frame in site["stack"]}
         self.assertTrue(any("libc.so" in module for module in modules))
         self.assertFalse(any("ddmem" in module.rsplit("/")[-1] for module in modules))

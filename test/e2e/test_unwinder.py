@@ -14,14 +14,16 @@ def tally(text):
 
 class AgreesWithLibunwind(Case):
     def check(self, *command, least, env=None, **options):
-        oracle = self.compile("unwind_oracle.c", "-shared", "-fPIC", "-fno-builtin", "-lunwind", name="oracle.so")
+        oracle = self.compile("unwind_oracle.c", "-shared", "-fPIC", "-fno-builtin", "-lunwind",
+                              name="oracle.so")
         # Through a launcher that allocates nothing, so that ddmem itself does not load the oracle.
         self.compile("exec_with_preload.c")
         result = self.record("./exec_with_preload", oracle, *command, env=env, **options)
         expected = tally((self.dir / "oracle.log").read_text())
         recorded = tally(self.output(BUILD / "test/dump_stacks", result.profile))
         self.assertGreater(sum(expected.values()), least)
-        self.assertEqual((list((expected - recorded).items())[:3], list((recorded - expected).items())[:3]), ([], []))
+        self.assertEqual((expected - recorded).most_common(3), [])
+        self.assertEqual((recorded - expected).most_common(3), [])
 
     def test_awkward_frames(self):
         for compiler, flags in (("gcc", "-O2"), ("gcc", "-fno-omit-frame-pointer"), ("clang", "-O2")):
@@ -37,7 +39,8 @@ class AgreesWithLibunwind(Case):
             SELECT count(*), length(group_concat(upper(b))) FROM t GROUP BY a % 7;""")
 
     def test_compiler(self):
-        (self.dir / "small.c").write_text("int sum(int *a, int n) { int s = 0; while (n--) s += a[n]; return s; }\n")
+        (self.dir / "small.c").write_text(
+            "int sum(int *a, int n) { int s = 0; while (n--) s += a[n]; return s; }\n")
         compiler = self.output("gcc", "-print-prog-name=cc1").strip()
         self.check(compiler, "-quiet", "-nostdinc", "-O2", "small.c", least=10000)
 
