@@ -29,9 +29,11 @@ class PythonCase(Case):
 
     def stack_of(self, callsites, size):
         """Innermost first."""
-        stacks = [site["stack"] for site in callsites if site["totals"]["alloc-bytes"] == size]
-        self.assertEqual(len(stacks), 1, size)
-        return stacks[0]
+        # Under sampling, the estimate for many small blocks can come to the same figure.
+        sites = [site for site in callsites
+                 if site["totals"]["alloc-bytes"] == size and site["totals"]["allocs"] <= 3]
+        self.assertEqual(len(sites), 1, (size, sites))
+        return sites[0]["stack"]
 
     def names_of(self, callsites, size):
         return [frame["function"] for frame in self.stack_of(callsites, size)]
@@ -45,8 +47,9 @@ class EveryVersion:
         checker = self.compile("python/layout.c", f"-I{headers.strip()}", f"-I{ROOT}/src")
         self.assertEqual(self.output(checker), "checked\n")
 
-    def check_stacks(self, **options):
-        callsites = self.callsites(self.record_script("stacks.py", **options), "--native")
+    def check_stacks(self, *flags):
+        # The fork server outlives the script for a moment.
+        callsites = self.callsites(self.record_script("stacks.py", flags=["--wait", *flags]), "--native")
         witnesses = sorted(self.dir.glob("*.stack"))
         self.assertEqual(len(witnesses), 39)
         for witness in witnesses:
@@ -59,7 +62,7 @@ class EveryVersion:
         self.check_stacks()
 
     def test_stacks_under_sampling_with_objects(self):
-        self.check_stacks(flags=["--sample", "64K", "--python", "objects"])
+        self.check_stacks("--sample", "64K", "--python", "objects")
 
     def test_native_frames_keep_their_places(self):
         helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")
