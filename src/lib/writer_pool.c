@@ -1,4 +1,5 @@
 /* Which thread writes which ring. */
+#include <limits.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +15,8 @@ enum {
 	BORROW_TIMEOUT_MS = 2 * STALL_TIMEOUT_MS,
 	/* glibc keeps the values of the first keys in the thread itself; a later one would allocate. */
 	KEYS_WITHOUT_ALLOCATION = 32,
+	/* One to spare, for a thread that we first meet inside a destructor. */
+	EXIT_ROUNDS = PTHREAD_DESTRUCTOR_ITERATIONS - 1,
 };
 
 /* One mapping serves a process that has one thread. */
@@ -208,21 +211,23 @@ static struct writer *borrow(void)
 	return writer;
 }
 
-static void on_thread_exit(void *unused)
+static void on_thread_exit(void *round)
 {
-	struct writer *writer = writer_acquire(LOST_OTHER);
+	/* Our key comes first, and the destructors of the others still allocate and free. */
+	if ((uintptr_t)round < EXIT_ROUNDS) {
+		pthread_setspecific(exit_key, (char *)round + 1);
+		return;
+	}
 
-	(void)unused;
+	struct writer *writer = writer_acquire(LOST_OTHER);
 	self.has_exited = true;
 	if (!writer)
 		return;
-	writer_send(writer, WIRE_THREAD_END, NULL, 0);
-	writer->thread_serial = 0;
-	if (writer == self.owned)
+	if (writer == self.owned) {
+		self.borrowed++;
 		self.owned = NULL;
-	else
-		self.borrowed--;
-	give_back(writer->ring);
+	}
+	writer_release(writer);
 }
 
 void writers_watch_thread_exits(void)
@@ -241,7 +246,7 @@ static void enrol_thread(void)
 	syscall(SYS_prctl, PR_GET_NAME, self.identity.name, 0L, 0L, 0L);
 	self.client_id = session.client_id;
 	if (has_exit_key && self.identity.serial > 1)
-		pthread_setspecific(exit_key, &self);
+		pthread_setspecific(exit_key, (void *)1);
 }
 
 static struct writer *choose_writer(void)
@@ -301,6 +306,12 @@ void writer_release(struct writer *writer)
 			writer->limit = writer->cursor;
 		writer_return_own(writer);
 	} else if (!writer->is_orphan) {
+		/* Each time: libc frees for a thread after its last destructor, and the daemon meets it anew.
+		 */
+		if (self.has_exited) {
+			writer_send(writer, WIRE_THREAD_END, NULL, 0);
+			writer->thread_serial = 0;
+		}
 		give_back(writer->ring);
 		self.borrowed--;
 	}

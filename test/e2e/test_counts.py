@@ -43,6 +43,13 @@ class Operators(Case):
         self.assertIn("bad_alloc after 2 handler calls", result.stdout)
 
 
+class Threads(Case):
+    def test_one_that_allocates_in_a_key_destructor_counts_once(self):
+        report = self.json(self.record(self.compile("thread_destructors.c", "-pthread", "-D_GNU_SOURCE")))
+        self.assertEqual([(row["threads"], row["allocs"], row["alloc-bytes"])
+                          for row in report["threads"] if row["name"] == "worker"], [(100, 200, 1500)])
+
+
 class Handoff(Case):
     def check(self, env):
         churn = self.compile(WORKLOADS / "churn.c", "-O2")
