@@ -28,7 +28,7 @@ static const int default_gauges[] = { METRIC_PEAK_BYTES, METRIC_ALLOCS,   METRIC
 	                              GAUGE_RESIDENT,    GAUGE_WALL_TIME, GAUGE_CPU_TIME };
 
 static const struct option_spec options[] = {
-	FILTER_OPTIONS,
+	FILTER_OPTIONS(0),
 	[FLAG_BASELINE] = { "baseline", 0, "CMD", "The old command, as for a shell" },
 	[FLAG_CANDIDATE] = { "candidate", 0, "CMD", "The new command" },
 	[FLAG_SCENARIO] = { "scenario", 0, "NAME", "Names the pair of commands that follows" },
@@ -140,9 +140,9 @@ static bool apply_option(struct request *request, int id, const char *value)
 		add_to_scenario(&request->bench, id, value);
 		return true;
 	case FLAG_RUNS:
-		return read_count_flag("--runs", value, 2, MOST_RUNS, &request->bench.runs);
+		return option_read_count("--runs", value, 2, MOST_RUNS, &request->bench.runs);
 	case FLAG_WARMUP:
-		return read_count_flag("--warmup", value, 0, MOST_RUNS, &request->plan.warmups);
+		return option_read_count("--warmup", value, 0, MOST_RUNS, &request->plan.warmups);
 	case FLAG_PREPARE:
 		request->plan.prepare = value;
 		return true;

@@ -24,7 +24,7 @@ enum {
 };
 
 static const struct option_spec options[] = {
-	FILTER_OPTIONS,
+	FILTER_OPTIONS(0),
 	[FLAG_FUNCTION] = { "function", 0, "NAME", "Only this function and what it calls" },
 	[FLAG_EACH_PROGRAM] = { "each-program", 0, NULL,
 	                        "Hold each program to the budgets, at its largest\n"
@@ -117,7 +117,7 @@ static bool apply_option(struct request *request, int id, const char *value)
 	case FLAG_SUPPRESSIONS:
 		return suppressions_read_flag(&request->suppressions, value);
 	case FLAG_TOP:
-		return read_count_flag("--top", value, 1, SIZE_MAX, &request->check.top);
+		return option_read_count("--top", value, 1, SIZE_MAX, &request->check.top);
 	case FLAG_OUTPUT:
 	case FLAG_JUNIT:
 		outputs_add(&request->outputs, value, id == FLAG_JUNIT ? OUTPUT_JUNIT : OUTPUT_UNSET);

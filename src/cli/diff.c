@@ -15,7 +15,7 @@ enum {
 };
 
 static const struct option_spec options[] = {
-	FILTER_OPTIONS,
+	FILTER_OPTIONS(0),
 	[FLAG_METRIC] = { "metric", 0, "METRIC",
 	                  "Any of `ddmem report`; peak-bytes by default, and\n"
 	                  "live-bytes for two snapshots of one run" },
@@ -64,16 +64,12 @@ static void request_drop(struct request *request)
 /* False after a complaint. */
 static bool apply_option(struct request *request, int id, const char *value)
 {
-	const char *names[METRIC_COUNT];
 	int chosen = 0;
 
 	switch (id) {
 	case FLAG_METRIC:
-		for (size_t i = 0; i < METRIC_COUNT; i++)
-			names[i] = metrics[i].name;
-		request->diff.metric = chosen = option_choose("--metric", value, names, METRIC_COUNT);
 		request->has_metric = true;
-		break;
+		return metric_read_flag(&request->diff.metric, value);
 	case FLAG_GROUP_BY:
 		chosen = option_choose("--group-by", value, (const char *[]){ "line", "stack" }, 2);
 		request->diff.by_stack = chosen == 1;
@@ -81,7 +77,7 @@ static bool apply_option(struct request *request, int id, const char *value)
 	case FLAG_SUPPRESSIONS:
 		return suppressions_read_flag(&request->suppressions, value);
 	case FLAG_TOP:
-		return read_count_flag("--top", value, 1, SIZE_MAX, &request->diff.top);
+		return option_read_count("--top", value, 1, SIZE_MAX, &request->diff.top);
 	case FLAG_OUTPUT:
 		outputs_add(&request->outputs, value, OUTPUT_UNSET);
 		break;

@@ -45,3 +45,16 @@ bool suppressions_read_flag(struct suppressions *suppressions, const char *path)
 		complain("%s", failure.text);
 	return is_read;
 }
+
+bool metric_read_flag(enum metric *metric, const char *name)
+{
+	const char *names[METRIC_COUNT];
+
+	for (size_t i = 0; i < METRIC_COUNT; i++)
+		names[i] = metrics[i].name;
+
+	int chosen = option_choose("--metric", name, names, METRIC_COUNT);
+	if (chosen >= 0)
+		*metric = chosen;
+	return chosen >= 0;
+}

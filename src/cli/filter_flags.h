@@ -1,4 +1,4 @@
-/* filter_flags.h - the flags that choose a part of a profile. They open a command's table of options. */
+/* filter_flags.h - the flags that choose a part of a profile. */
 #pragma once
 
 #include "cli/options.h"
@@ -15,20 +15,23 @@ enum {
 	FILTER_FLAG_COUNT
 };
 
-#define FILTER_OPTIONS                                                                                       \
-	[FILTER_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" },                          \
-	[FILTER_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" },    \
-	[FILTER_RUNNING] = { "running", 0, NULL, "Only the processes that were still running" },             \
-	[FILTER_FOCUS] = { "focus", 0, "REGEX", "Keep only the stacks with such a function" },               \
-	[FILTER_IGNORE] = { "ignore", 0, "REGEX", "Drop the stacks with such a function" },                  \
-	[FILTER_ALLOC_FN] = { "alloc-fn", 0, "REGEX", "Such a function is a wrapper: blame its caller" }
+/* Rows for a table of options, from its index `first` on. */
+/* clang-format off */
+#define FILTER_OPTIONS(first) \
+	[(first) + FILTER_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" }, \
+	[(first) + FILTER_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" }, \
+	[(first) + FILTER_RUNNING] = { "running", 0, NULL, "Only the processes that were still running" }, \
+	[(first) + FILTER_FOCUS] = { "focus", 0, "REGEX", "Keep only the stacks with such a function" }, \
+	[(first) + FILTER_IGNORE] = { "ignore", 0, "REGEX", "Drop the stacks with such a function" }, \
+	[(first) + FILTER_ALLOC_FN] = { "alloc-fn", 0, "REGEX", "Such a function is a wrapper: blame its caller" }
+/* clang-format on */
 
 struct filter_flags {
 	struct filter filter; /* start with KIND_ALL */
 	struct arena patterns;
 };
 
-/* Borrows the value. False after a complaint. */
+/* id counts from the first of these flags. Borrows the value. False after a complaint. */
 bool filter_flags_apply(struct filter_flags *flags, int id, const char *value);
 void filter_flags_drop(struct filter_flags *flags);
 
@@ -39,3 +42,6 @@ void filter_flags_drop(struct filter_flags *flags);
 
 /* False after a complaint. */
 bool suppressions_read_flag(struct suppressions *suppressions, const char *path);
+
+/* False after a complaint. */
+bool metric_read_flag(enum metric *metric, const char *name);

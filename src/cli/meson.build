@@ -1,20 +1,26 @@
-cli_sources = files(
+# Listed apart, because a unit test links this command alone.
+report_command_sources = files(
+  'destination.c',
+  'filter_flags.c',
+  'late_names.c',
+  'options.c',
+  'report.c',
+  'report_formats.c',
+  'report_inputs.c',
+)
+cli_sources = report_command_sources + files(
   'background.c',
   'bench.c',
   'bench_runs.c',
   'check.c',
   'diff.c',
-  'filter_flags.c',
   'job.c',
-  'late_names.c',
   'library_path.c',
   'main.c',
-  'options.c',
   'outputs.c',
   'pusher.c',
   'recording_options.c',
   'remote.c',
-  'report.c',
   'run.c',
   'serve.c',
   'snapshot.c',

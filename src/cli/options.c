@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "base/parse.h"
 
 enum {
 	FIRST_LONG_CODE = 256, /* past every letter */
@@ -99,7 +100,7 @@ static void print_option(FILE *out, const struct option_spec *option)
 	print_lines(out, option->help, HELP_COLUMN, at);
 }
 
-void option_print_help(FILE *out, const struct command_syntax *syntax)
+static void print_help(FILE *out, const struct command_syntax *syntax)
 {
 	fprintf(out, "Usage: %s\n\n", syntax->usage);
 	print_lines(out, syntax->about, 0, 0);
@@ -176,7 +177,7 @@ int option_next(struct option_parser *parser)
 		return OPTION_END;
 	}
 	if (code == 'h') {
-		option_print_help(stdout, syntax);
+		print_help(stdout, syntax);
 		return OPTION_HELP;
 	}
 	if (code != '?' && code != ':') {
@@ -207,4 +208,20 @@ int option_next_filled(struct option_parser *parser)
 	complain("--%s needs a value: %s", parser->syntax->options[id].name,
 	         parser->syntax->options[id].value);
 	return OPTION_BAD;
+}
+
+bool option_read_count(const char *flag, const char *value, size_t least, size_t most, size_t *count)
+{
+	uint64_t number;
+
+	if (parse_count(value, &number) && number >= least && number <= most) {
+		*count = (size_t)number;
+		return true;
+	}
+	if (most == SIZE_MAX)
+		complain("%s cannot be '%s'; it takes a whole number from %zu up", flag, value, least);
+	else
+		complain("%s cannot be '%s'; it takes a whole number from %zu to %zu", flag, value, least,
+		         most);
+	return false;
 }

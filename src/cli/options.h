@@ -54,7 +54,9 @@ int option_next(struct option_parser *parser);
 
 /* The same, but an empty value, as from an unset variable, is bad too. */
 int option_next_filled(struct option_parser *parser);
-void option_print_help(FILE *out, const struct command_syntax *syntax);
+
+/* For a flag that takes a whole number. False after a complaint. */
+bool option_read_count(const char *flag, const char *value, size_t least, size_t most, size_t *count);
 
 /* Returns the index of value among choices, in any case. Otherwise complains, naming the flag and
  * what it accepts, and returns -1. */

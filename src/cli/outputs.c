@@ -1,11 +1,9 @@
 #include "cli/outputs.h"
 
-#include <errno.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "base/replacement.h"
-#include "base/units.h"
+#include "cli/destination.h"
 #include "cli/options.h"
 
 static const struct {
@@ -62,14 +60,6 @@ static int settle_format(const struct outputs *outputs, struct output *output, s
 	return 0;
 }
 
-static bool is_same_file(const char *path, const char *other_path)
-{
-	struct stat one, other;
-
-	return stat(path, &one) == 0 && stat(other_path, &other) == 0 && S_ISREG(one.st_mode) &&
-	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
 int outputs_prepare(struct outputs *outputs, const char *const *inputs, size_t input_count,
                     struct failure *failure)
 {
@@ -94,35 +84,17 @@ int outputs_prepare(struct outputs *outputs, const char *const *inputs, size_t i
 	return 0;
 }
 
-static int write_to(int fd, const struct output *output, output_writer *write, const void *result,
-                    struct failure *failure)
+struct formatted {
+	output_writer *write;
+	enum output_format format;
+	const void *result;
+};
+
+static void write_formatted(FILE *out, const void *content)
 {
-	const char *name = output->path ? output->path : "the result";
-	AUTO_CLOSE int copy = dup(fd);
-	FILE *out = copy < 0 ? NULL : fdopen(copy, "w");
+	const struct formatted *formatted = content;
 
-	if (!out)
-		return fail(failure, "cannot write %s: %s", name, strerror(errno));
-	take_fd(&copy);
-	write(out, output->format, result);
-
-	bool failed = ferror(out);
-	if (fclose(out) || failed)
-		return fail(failure, "cannot write %s: %s", name, strerror(errno));
-	return 0;
-}
-
-static int write_one(const struct output *output, output_writer *write, const void *result,
-                     struct failure *failure)
-{
-	if (!output->path)
-		return write_to(STDOUT_FILENO, output, write, result, failure);
-
-	CLEANUP(replacement_drop) struct replacement file;
-	if (replacement_open(&file, output->path, failure) ||
-	    write_to(file.fd, output, write, result, failure))
-		return -1;
-	return replacement_commit(&file, failure);
+	formatted->write(out, formatted->format, formatted->result);
 }
 
 int outputs_write(const struct outputs *outputs, output_writer *write, const void *result,
@@ -132,27 +104,12 @@ int outputs_write(const struct outputs *outputs, output_writer *write, const voi
 
 	/* One full disk should not cost the other copies of a long benchmark. */
 	VEC_FOREACH(output, &outputs->list)
-		status |= write_one(output, write, result, failure);
+		status |= destination_write(output->path, "the result", write_formatted,
+		                            &(struct formatted){ write, output->format, result }, failure);
 	return status;
 }
 
 void outputs_drop(struct outputs *outputs)
 {
 	VEC_FREE(&outputs->list);
-}
-
-bool read_count_flag(const char *flag, const char *value, size_t least, size_t most, size_t *count)
-{
-	uint64_t number;
-
-	if (parse_count(value, &number) && number >= least && number <= most) {
-		*count = (size_t)number;
-		return true;
-	}
-	if (most == SIZE_MAX)
-		complain("%s cannot be '%s'; it takes a whole number from %zu up", flag, value, least);
-	else
-		complain("%s cannot be '%s'; it takes a whole number from %zu to %zu", flag, value, least,
-		         most);
-	return false;
 }

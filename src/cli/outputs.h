@@ -44,6 +44,3 @@ typedef void output_writer(FILE *out, enum output_format format, const void *res
 int outputs_write(const struct outputs *outputs, output_writer *write, const void *result,
                   struct failure *failure);
 void outputs_drop(struct outputs *outputs);
-
-/* For a flag that takes a whole number. False after a complaint. */
-bool read_count_flag(const char *flag, const char *value, size_t least, size_t most, size_t *count);

@@ -1,54 +1,18 @@
-#include "report/report.h"
-#include "report/python.h"
-
-#include <dirent.h>
-#include <errno.h>
-#include <strings.h>
-#include <sys/stat.h>
-
-#include "base/replacement.h"
-#include "base/units.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/filter_flags.h"
-#include "cli/late_names.h"
-#include "cli/options.h"
+#include "cli/report_formats.h"
+#include "cli/report_inputs.h"
 #include "report/coverage.h"
 #include "report/estimate.h"
 #include "report/leaks.h"
-#include "report/safe_text.h"
-
-#define PROFILE_SUFFIX ".ddmem"
-
-static const struct format {
-	const char *name, *suffix;
-	void (*write)(FILE *out, const struct selection *selection, const struct view *view);
-	enum metric default_metric;
-	bool groups, has_tree; /* takes --group-by; takes --tree */
-	bool states_coverage;  /* has room for words */
-	bool binary;           /* no use on a terminal */
-} formats[] = {
-	{ "text", ".txt", report_text, METRIC_TOUCHED_BYTES, .groups = true, .has_tree = true,
-	  .states_coverage = true },
-	{ "json", ".json", report_json, METRIC_PEAK_BYTES, .states_coverage = true },
-	{ "folded", ".folded", report_folded, METRIC_PEAK_BYTES, .states_coverage = false },
-	{ "html", ".html", report_html, METRIC_TOUCHED_BYTES, .states_coverage = true, .binary = true },
-	{ "pprof", ".pprof", report_pprof, METRIC_PEAK_BYTES, .binary = true },
-	{ "massif", ".massif", report_massif, METRIC_PEAK_BYTES, .states_coverage = false },
-	{ "png", ".png", report_png, METRIC_PINNED_BYTES, .groups = true, .binary = true },
-	{ "markdown", ".md", report_markdown, METRIC_PEAK_BYTES, .groups = true, .states_coverage = true },
-};
 
 enum {
 	FLAG_OUTPUT,
 	FLAG_FORMAT,
 	FLAG_METRIC,
-	FLAG_KIND,
-	FLAG_PROCESS,
-	FLAG_RUNNING,
-	FLAG_FOCUS,
-	FLAG_IGNORE,
-	FLAG_ALLOC_FN,
-	FLAG_GROUP_BY,
+	FLAG_FILTERS,
+	FLAG_GROUP_BY = FLAG_FILTERS + FILTER_FLAG_COUNT,
 	FLAG_TREE,
 	FLAG_RESIDENT,
 	FLAG_GROWING,
@@ -72,12 +36,7 @@ static const struct option_spec options[] = {
 	                  "peak-bytes (for others), peak-blocks, live-bytes,\n"
 	                  "live-blocks, allocs, alloc-bytes, temporary,\n"
 	                  "lost-bytes, lost-blocks or pinned-bytes" },
-	[FLAG_KIND] = { "kind", 0, "KIND", "heap, mapped or all (the default)" },
-	[FLAG_PROCESS] = { "process", 0, "PID|NAME", "Only this process or program, at its own peak" },
-	[FLAG_RUNNING] = { "running", 0, NULL, "Only the processes that were still running" },
-	[FLAG_FOCUS] = { "focus", 0, "REGEX", "Keep only the stacks with such a function" },
-	[FLAG_IGNORE] = { "ignore", 0, "REGEX", "Drop the stacks with such a function" },
-	[FLAG_ALLOC_FN] = { "alloc-fn", 0, "REGEX", "Such a function is a wrapper: blame its caller" },
+	FILTER_OPTIONS(FLAG_FILTERS),
 	[FLAG_GROUP_BY] = { "group-by", 0, "WHAT", "line (the default), function, module or stack" },
 	[FLAG_TREE] = { "tree", 0, NULL, "Callers and callees, with own and total values" },
 	[FLAG_RESIDENT] = { "resident", 0, NULL, "What resident memory consists of" },
@@ -107,79 +66,15 @@ static const struct command_syntax syntax = {
 };
 
 struct request {
-	struct suppressions suppressions;
-	const char *output;
-	const struct format *format;
-	struct filter filter;
-	struct view view;
-	bool has_metric, has_grouping, shows_interpreter;
-	char *focus, *ignore, *alloc_fn; /* own the filter's patterns */
-	bool names_late;
-	VEC(const char *) debug_dirs;
-	char *found_path;
-	const char *const *paths;
-	size_t path_count;
-	VEC(struct profile *) parts; /* one for each path */
-	struct profile *merged;
+	struct report_inputs inputs;
+	struct filter_flags flags;
+	struct report_choice choice;
 };
 
 static void request_drop(struct request *request)
 {
-	suppressions_drop(&request->suppressions);
-	free(request->focus);
-	free(request->ignore);
-	free(request->alloc_fn);
-	free(request->found_path);
-	VEC_FREE(&request->debug_dirs);
-	profile_free(request->merged);
-	VEC_FOREACH(part, &request->parts)
-		profile_free(*part);
-	VEC_FREE(&request->parts);
-}
-
-/* A pattern given again is an alternative. */
-static const char *add_pattern(char **patterns, const char *pattern)
-{
-	char *joined = *patterns ? xasprintf("%s|%s", *patterns, pattern) : xstrdup(pattern);
-
-	free(*patterns);
-	return *patterns = joined;
-}
-
-static const struct format *choose_format(const char *name)
-{
-	const char *names[COUNT_OF(formats)];
-
-	for (size_t i = 0; i < COUNT_OF(formats); i++)
-		names[i] = formats[i].name;
-	int chosen = option_choose("--format", name, names, COUNT_OF(formats));
-	return chosen < 0 ? NULL : &formats[chosen];
-}
-
-static int choose_metric(const char *name)
-{
-	const char *names[METRIC_COUNT];
-
-	for (size_t i = 0; i < METRIC_COUNT; i++)
-		names[i] = metrics[i].name;
-	return option_choose("--metric", name, names, METRIC_COUNT);
-}
-
-static bool set_top(struct view *view, const char *value)
-{
-	uint64_t top;
-
-	if (!parse_count(value, &top) || !top) {
-		complain("--top cannot be '%s'; it takes a whole number from 1 up", value);
-		return false;
-	}
-	view->top = (size_t)MIN(top, (uint64_t)SIZE_MAX);
-	return true;
-}
-
-static const char *subject_flag(enum subject subject)
-{
-	return options[FLAG_GROWING + subject - SUBJECT_GROWING].name;
+	report_inputs_drop(&request->inputs);
+	filter_flags_drop(&request->flags);
 }
 
 static bool set_subject(struct view *view, enum subject subject)
@@ -196,217 +91,55 @@ static bool set_subject(struct view *view, enum subject subject)
 /* False after a complaint. */
 static bool apply_option(struct request *request, int id, const char *value)
 {
+	struct report_choice *choice = &request->choice;
 	int chosen = 0;
 
-	if (options[id].value && !*value) {
-		complain("--%s needs a value: %s", options[id].name, options[id].value);
-		return false;
-	}
 	switch (id) {
 	case FLAG_OUTPUT:
-		request->output = strcmp(value, "-") == 0 ? NULL : value;
+		choice->output = strcmp(value, "-") == 0 ? NULL : value;
 		break;
 	case FLAG_FORMAT:
-		request->format = choose_format(value);
-		return request->format;
+		choice->format = report_format_choose(value);
+		return choice->format;
 	case FLAG_METRIC:
-		request->view.metric = chosen = choose_metric(value);
-		request->has_metric = true;
-		break;
-	case FLAG_KIND:
-		request->filter.kind = chosen = option_choose("--kind", value, kind_names, KIND_COUNT);
-		break;
-	case FLAG_PROCESS:
-		request->filter.process = value;
-		break;
+		choice->has_metric = true;
+		return metric_read_flag(&choice->view.metric, value);
 	case FLAG_NATIVE:
-		request->shows_interpreter = true;
-		break;
-	case FLAG_RUNNING:
-		request->filter.running = true;
-		break;
-	case FLAG_FOCUS:
-		request->filter.focus = add_pattern(&request->focus, value);
-		break;
-	case FLAG_IGNORE:
-		request->filter.ignore = add_pattern(&request->ignore, value);
-		break;
-	case FLAG_ALLOC_FN:
-		request->filter.alloc_fn = add_pattern(&request->alloc_fn, value);
+		request->inputs.shows_interpreter = true;
 		break;
 	case FLAG_GROUP_BY:
-		request->view.group_by = chosen =
+		choice->view.group_by = chosen =
 			option_choose("--group-by", value, grouping_names, GROUPING_COUNT);
-		request->has_grouping = true;
+		choice->has_grouping = true;
 		break;
 	case FLAG_RESIDENT:
-		request->view.resident = true;
+		choice->view.resident = true;
 		break;
 	case FLAG_TREE:
-		request->view.tree = true;
+		choice->view.tree = true;
 		break;
 	case FLAG_NO_SOURCE:
-		request->view.without_source = true;
+		choice->view.without_source = true;
 		break;
 	case FLAG_GROWING:
 	case FLAG_SIZES:
 	case FLAG_THREADS:
-		return set_subject(&request->view, SUBJECT_GROWING + id - FLAG_GROWING);
+		return set_subject(&choice->view, SUBJECT_GROWING + id - FLAG_GROWING);
 	case FLAG_SUPPRESSIONS:
-		return suppressions_read_flag(&request->suppressions, value);
+		return suppressions_read_flag(&request->inputs.suppressions, value);
 	case FLAG_DEBUG_DIR:
-		VEC_PUSH(&request->debug_dirs, value);
-		request->names_late = true;
+		VEC_PUSH(&request->inputs.debug_dirs, value);
+		request->inputs.names_late = true;
 		break;
 	case FLAG_DEBUGINFOD:
-		request->names_late = true;
+		request->inputs.names_late = true;
 		break;
 	case FLAG_TOP:
-		return set_top(&request->view, value);
+		return option_read_count("--top", value, 1, SIZE_MAX, &choice->view.top);
 	default:
-		return false;
+		return filter_flags_apply(&request->flags, id - FLAG_FILTERS, value);
 	}
 	return chosen >= 0;
-}
-
-/* pprof files also go by the names that Go gives them, and Massif's by Valgrind's. */
-static const char *find_suffix(const char *path)
-{
-	const char *name = text_file_name(path), *suffix = strrchr(name, '.');
-
-	if (suffix && strcasecmp(suffix, ".gz") == 0 &&
-	    (strcasestr(name, ".pb.") || strcasestr(name, ".pprof.")))
-		return ".pprof";
-	return strncasecmp(name, "massif.out", strlen("massif.out")) == 0 ? ".massif" : suffix;
-}
-
-static int check_subject(const struct request *request, struct failure *failure)
-{
-	const char *flag = subject_flag(request->view.subject);
-	const struct filter *filter = &request->filter;
-
-	if (request->format->write != report_text && request->format->write != report_json)
-		return fail(failure, "--%s is for text and json, not %s", flag, request->format->name);
-	if (request->view.tree || request->view.resident || request->has_metric)
-		return fail(failure, "--%s takes none of --tree, --resident and --metric", flag);
-	if (request->view.subject != SUBJECT_GROWING &&
-	    (filter->focus || filter->ignore || filter->alloc_fn || filter->kind != KIND_ALL ||
-	     request->has_grouping))
-		return fail(failure, "--%s is recorded by process, so only --process and --running narrow it",
-		            flag);
-	return 0;
-}
-
-static int settle_format(struct request *request, struct failure *failure)
-{
-	const char *suffix = request->output ? find_suffix(request->output) : NULL;
-
-	if (!request->format && (!suffix || strchr(suffix, '/')))
-		request->format = &formats[0];
-	for (size_t i = 0; !request->format && i < COUNT_OF(formats); i++)
-		if (strcasecmp(suffix, formats[i].suffix) == 0)
-			request->format = &formats[i];
-	if (!request->format)
-		return fail(
-			failure,
-			"no format has the suffix %s; use .txt, .json, .folded, .html, .pprof, .massif, .png or .md, or give --format",
-			suffix);
-
-	if (request->view.subject && check_subject(request, failure))
-		return -1;
-	if (request->format->write == report_png &&
-	    ((request->has_metric && request->view.metric != METRIC_PINNED_BYTES) ||
-	     request->filter.kind == KIND_MAPPED))
-		return fail(failure, "png shows live heap blocks and their pinned-bytes only");
-	if (request->view.tree && !request->format->has_tree)
-		return fail(failure, "--tree is for text, not %s", request->format->name);
-	if (request->view.resident && (request->format->write != report_text || request->view.tree))
-		return fail(failure, "--resident is for text without --tree; json has the account anyway");
-	if (request->has_grouping && !request->format->groups)
-		return fail(failure, "--group-by is for text, markdown and png, not %s",
-		            request->format->name);
-	if (request->format->write == report_massif && request->has_metric &&
-	    request->view.metric != METRIC_PEAK_BYTES)
-		return fail(failure, "massif shows peak-bytes only");
-	if (request->format->binary && !request->output && isatty(STDOUT_FILENO))
-		return fail(failure, "%s is not for a terminal; give -o FILE, or redirect it",
-		            request->format->name);
-	if (request->view.tree && request->view.group_by > GROUP_BY_FUNCTION)
-		return fail(failure, "--tree takes --group-by line or function");
-	if (!request->has_metric)
-		request->view.metric = request->format->default_metric;
-	return 0;
-}
-
-static bool is_later(struct timespec a, struct timespec b)
-{
-	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
-}
-
-static int find_newest_profile(char **path, struct failure *failure)
-{
-	DIR *folder = opendir(".");
-	struct timespec newest = { 0 };
-
-	if (!folder)
-		return fail(failure, "cannot look for a profile in this folder: %s", strerror(errno));
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		const char *suffix = strrchr(entry->d_name, '.');
-		struct stat status;
-
-		if (!suffix || strcasecmp(suffix, PROFILE_SUFFIX) != 0 || stat(entry->d_name, &status) ||
-		    !S_ISREG(status.st_mode) || (*path && !is_later(status.st_mtim, newest)))
-			continue;
-		free(*path);
-		*path = xstrdup(entry->d_name);
-		newest = status.st_mtim;
-	}
-	closedir(folder);
-	return *path ? 0
-	             : fail(failure, "no *" PROFILE_SUFFIX
-	                             " profile in this folder; name one, or record one with `ddmem COMMAND`");
-}
-
-static bool is_same_file(const char *path, const char *other_path)
-{
-	struct stat one, other;
-
-	return stat(path, &one) == 0 && stat(other_path, &other) == 0 && one.st_dev == other.st_dev &&
-	       one.st_ino == other.st_ino;
-}
-
-static int write_to(int fd, const char *name, struct request *request, const struct selection *selection,
-                    struct failure *failure)
-{
-	AUTO_CLOSE int copy = dup(fd);
-	FILE *out = copy < 0 ? NULL : fdopen(copy, "w");
-
-	if (!out)
-		return fail(failure, "cannot write %s: %s", name, strerror(errno));
-	take_fd(&copy);
-	request->view.style = summary_style_for(fd);
-	request->format->write(out, selection, &request->view);
-
-	bool failed = ferror(out);
-	if (fclose(out) || failed)
-		return fail(failure, "cannot write %s: %s", name, strerror(errno));
-	return 0;
-}
-
-static int write_report(struct request *request, const struct selection *selection, struct failure *failure)
-{
-	if (!request->output)
-		return write_to(STDOUT_FILENO, "the report", request, selection, failure);
-	for (size_t i = 0; i < request->path_count; i++)
-		if (is_same_file(request->output, request->paths[i]))
-			return fail(failure, "%s is the profile itself; write the report elsewhere",
-			            request->output);
-
-	CLEANUP(replacement_drop) struct replacement file;
-	if (replacement_open(&file, request->output, failure) ||
-	    write_to(file.fd, request->output, request, selection, failure))
-		return -1;
-	return replacement_commit(&file, failure);
 }
 
 static void print_warnings(const struct selection *selection, enum metric metric)
@@ -432,56 +165,12 @@ static void print_warnings(const struct selection *selection, enum metric metric
 		         coverage.unprofiled ? "some processes were not profiled; " : "", sentence);
 }
 
-static int name_parts_late(struct request *request, struct failure *failure)
-{
-	size_t named = 0;
-
-	VEC_PUSH(&request->debug_dirs, NULL);
-	VEC_FOREACH(part, &request->parts)
-		if (name_profile_late(*part, request->debug_dirs.items, &named, failure))
-			return -1;
-	if (!named)
-		complain("found no debug file that adds a name; one must have its module's build id");
-	return 0;
-}
-
-/* The request owns the result. NULL on failure. */
-static const struct profile *load_profiles(struct request *request, struct failure *failure)
-{
-	struct profile *part = NULL;
-
-	if (!request->path_count) {
-		if (find_newest_profile(&request->found_path, failure))
-			return NULL;
-		request->paths = (const char *const *)&request->found_path;
-		request->path_count = 1;
-	}
-	for (size_t i = 0; i < request->path_count; i++) {
-		if (profile_load(&part, request->paths[i], failure))
-			return NULL;
-		VEC_PUSH(&request->parts, part);
-	}
-	if (request->names_late && name_parts_late(request, failure))
-		return NULL;
-	VEC_FOREACH(loaded, &request->parts) {
-		suppressions_apply(&request->suppressions, *loaded);
-		if (!request->shows_interpreter)
-			python_fold_interpreter(*loaded);
-	}
-	if (request->path_count == 1) {
-		request->view.path = request->paths[0];
-		return part;
-	}
-	profile_merge(&request->merged, request->parts.items, request->paths, request->path_count, failure);
-	return request->merged;
-}
-
-static int check_recorded(const struct request *request, const struct selection *selection,
+static int check_recorded(const struct report_choice *choice, const struct selection *selection,
                           struct failure *failure)
 {
-	if (request->view.subject == SUBJECT_GROWING && selection->profile->part_count)
+	if (choice->view.subject == SUBJECT_GROWING && selection->profile->part_count)
 		return fail(failure, "merged profiles share no timeline; give --growing one profile");
-	if (request->format->write != report_png || selection_picture(selection))
+	if (choice->format->write != report_png || selection_picture(selection))
 		return 0;
 	return fail(
 		failure, "%s",
@@ -490,40 +179,71 @@ static int check_recorded(const struct request *request, const struct selection 
 			: "no page picture: no process had live heap blocks at its end; take a snapshot while it runs");
 }
 
+struct content {
+	const struct report_choice *choice;
+	const struct selection *selection;
+};
+
+static void write_content(FILE *out, const void *untyped)
+{
+	const struct content *content = untyped;
+	struct view view = content->choice->view;
+
+	view.style = summary_style_for(fileno(out));
+	content->choice->format->write(out, content->selection, &view);
+}
+
+static int write_report(const struct request *request, const struct selection *selection,
+                        struct failure *failure)
+{
+	const char *path = request->choice.output;
+
+	for (size_t i = 0; path && i < request->inputs.path_count; i++)
+		if (is_same_file(path, request->inputs.paths[i]))
+			return fail(failure, "%s is the profile itself; write the report elsewhere", path);
+	return destination_write(path, "the report", write_content,
+	                         &(struct content){ &request->choice, selection }, failure);
+}
+
 static int run_request(struct request *request, struct failure *failure)
 {
 	CLEANUP(selection_drop) struct selection *selection = NULL;
-	const struct profile *profile =
-		settle_format(request, failure) ? NULL : load_profiles(request, failure);
+	struct report_choice *choice = &request->choice;
+	struct view *view = &choice->view;
 
-	if (!profile || selection_new(&selection, profile, &request->filter, failure))
+	if (report_choice_settle(choice, &request->flags.filter, failure))
 		return -1;
 
-	const char *why_not = selection_lacks(selection, request->view.metric);
+	const struct profile *profile = report_inputs_load(&request->inputs, failure);
+	if (!profile || selection_new(&selection, profile, &request->flags.filter, failure))
+		return -1;
+	view->path = request->inputs.path_count == 1 ? request->inputs.paths[0] : NULL;
+
+	const char *why_not = selection_lacks(selection, view->metric);
 	if (why_not)
-		return fail(failure, "%s is unavailable in %s: %s", metrics[request->view.metric].name,
-		            request->view.path ? request->view.path : "the merged profiles", why_not);
-	if (check_recorded(request, selection, failure) || write_report(request, selection, failure))
+		return fail(failure, "%s is unavailable in %s: %s", metrics[view->metric].name,
+		            view->path ? view->path : "the merged profiles", why_not);
+	if (check_recorded(choice, selection, failure) || write_report(request, selection, failure))
 		return -1;
-	if (!request->format->states_coverage)
-		print_warnings(selection, request->view.metric);
+	if (!choice->format->states_coverage)
+		print_warnings(selection, view->metric);
 	return 0;
 }
 
 int command_report(int argc, char **argv)
 {
-	CLEANUP(request_drop) struct request request = { .filter.kind = KIND_ALL };
+	CLEANUP(request_drop) struct request request = { .flags.filter.kind = KIND_ALL };
 	struct option_parser parser = option_parser_start(&syntax, argc, argv);
 	struct failure failure;
 
-	for (int id; (id = option_next(&parser)) != OPTION_END;) {
+	for (int id; (id = option_next_filled(&parser)) != OPTION_END;) {
 		if (id == OPTION_HELP)
 			return EXIT_FINE;
-		if (id == OPTION_BAD || !apply_option(&request, id, parser.value ? parser.value : ""))
+		if (id == OPTION_BAD || !apply_option(&request, id, parser.value))
 			return EXIT_BAD_INPUT;
 	}
-	request.paths = (const char *const *)parser.operands;
-	request.path_count = (size_t)parser.operand_count;
+	request.inputs.paths = (const char *const *)parser.operands;
+	request.inputs.path_count = (size_t)parser.operand_count;
 	if (run_request(&request, &failure)) {
 		complain("%s", failure.text);
 		return EXIT_BAD_INPUT;

@@ -5,7 +5,6 @@ foreach name : ['growth', 'names', 'merge', 'pruning', 'selection', 'views', 'wo
 endforeach
 
 test('report_command',
-  executable('test_command', 'test_command.c', '../../../src/cli/options.c', '../../../src/cli/report.c',
-    '../../../src/cli/filter_flags.c', '../../../src/cli/late_names.c',
+  executable('test_command', 'test_command.c', report_command_sources,
     dependencies: [unit_main, sketch, report, symbols]),
     suite: 'unit')
