@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "report/screen.h"
 
 #define DEVIATIONS_IN_MARGIN 1.96
 

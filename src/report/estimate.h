@@ -25,7 +25,14 @@ static inline struct unit_text format_blocks(struct amount amount)
 	return format_estimate(METRIC_LIVE_BLOCKS, amount.blocks, amount.variance);
 }
 
-/* "~1.2 MB +/-12%", likewise. */
+/* Marked as an estimate if the profile was sampled. */
+static inline struct unit_text format_recorded(const struct profile *profile, enum metric metric,
+                                               uint64_t value)
+{
+	return format_estimate(metric, value, profile->sample_interval != 0);
+}
+
+/* "~1.2 MB +/-12%", or the plain value if nothing in it was estimated. */
 struct unit_text format_with_margin(enum metric metric, struct amount amount);
 
 /* Whether the peak is so few intervals that chance decides its moment, and so raises it. */

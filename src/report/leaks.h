@@ -1,7 +1,7 @@
 /* leaks.h - what --leaks found in the selected processes, and where it could not look. */
 #pragma once
 
-#include "report/screen.h"
+#include "report/selection.h"
 
 struct leak_totals {
 	struct profile_leak_scans scans;
@@ -18,7 +18,3 @@ static inline bool leak_scans_were_asked(struct profile_leak_scans scans)
 
 /* Which processes failed to be scanned, and why. Some must have. It may hold any bytes; to be freed. */
 char *leak_failures_sentence(const struct leak_totals *totals);
-
-/* These two print nothing without --leaks. */
-void print_leaks(struct screen *screen, const struct selection *selection, bool with_callsites);
-void print_unscanned(struct screen *screen, const struct selection *selection);

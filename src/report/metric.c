@@ -46,3 +46,8 @@ const char *metric_unavailable(const struct profile *profile, enum metric metric
 		               : "it holds no record of the heap's pages";
 	return NULL;
 }
+
+struct unit_text format_metric(enum metric metric, uint64_t value)
+{
+	return metrics[metric].in_bytes ? format_bytes(value) : format_count(value);
+}

@@ -1,6 +1,7 @@
 /* metric.h - the quantities that a report can show. selection.c reads them from a profile. */
 #pragma once
 
+#include "base/units.h"
 #include "profile/profile.h"
 
 enum metric {
@@ -36,3 +37,5 @@ static inline bool metric_is_lost(enum metric metric)
 
 /* Why the profile cannot give this metric; NULL if it can. */
 const char *metric_unavailable(const struct profile *profile, enum metric metric);
+
+struct unit_text format_metric(enum metric metric, uint64_t value);

@@ -3,12 +3,7 @@
 #include "base/index_map.h"
 #include "base/vec.h"
 #include "report/safe_text.h"
-#include "report/sections.h"
 #include "wire.h"
-
-enum {
-	NOTABLE_SHARE_DIVISOR = 10
-};
 
 bool profile_has_python(const struct profile *profile)
 {
@@ -131,28 +126,4 @@ struct profile *python_folded_copy(const struct profile *profile)
 		python_fold_interpreter(copy);
 	}
 	return copy;
-}
-
-void print_python_arenas(struct screen *screen, const struct selection *selection)
-{
-	const struct profile *profile = selection->profile;
-	struct amount arenas = { 0 }, all = { 0 };
-
-	if (!profile_has_python(profile))
-		return;
-	for (struct samples at = samples_of(selection, METRIC_PEAK_BYTES); samples_next(&at);) {
-		amount_add(&all, at.amount);
-		if (at.site->kind == KIND_MAPPED && at.site->node &&
-		    is_python_marker(profile, profile->nodes[at.site->node].location, WIRE_PYTHON_ARENA))
-			amount_add(&arenas, at.amount);
-	}
-	if (!arenas.value)
-		return;
-	screen_label(screen, TONE_LABEL, "Python");
-	screen_sentence(screen, TONE_PLAIN, "%s of the peak lies in %s arena%s of small objects%s",
-	                format_bytes(arenas.value).text, format_count(arenas.blocks).text,
-	                plural_s(arenas.blocks),
-	                arenas.value >= all.value / NOTABLE_SHARE_DIVISOR
-	                        ? "; `ddmem --python objects` records the objects themselves"
-	                        : "");
 }

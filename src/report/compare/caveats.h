@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/vec.h"
-#include "report/screen.h"
+#include "report/text/screen.h"
 
 struct caveat {
 	char *text;  /* may hold any bytes */

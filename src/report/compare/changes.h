@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "report/compare/joint_tree.h"
-#include "report/screen.h"
+#include "report/text/screen.h"
 
 struct change_row {
 	struct values values;

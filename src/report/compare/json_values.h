@@ -1,24 +1,8 @@
-/* json_values.h - Jansson's values from ours. Pass them on with json_pack()'s "o". */
+/* json_values.h - an old and a new value, as JSON. */
 #pragma once
 
-#include <jansson.h>
-
-#include "base/memory.h"
 #include "report/compare/values.h"
-#include "report/safe_text.h"
-
-/* NULL gives null. */
-static inline json_t *json_of_text(const char *text)
-{
-	AUTO_FREE char *valid = text ? text_to_utf8(text) : NULL;
-
-	return text ? json_string(valid) : json_null();
-}
-
-static inline json_t *json_of_count(uint64_t count)
-{
-	return json_integer((json_int_t)MIN(count, (uint64_t)INT64_MAX));
-}
+#include "report/json/values.h"
 
 static inline json_t *json_of_values(struct values values)
 {
@@ -27,15 +11,4 @@ static inline json_t *json_of_values(struct values values)
 	return json_pack("{so so sI ss}", "old", json_of_count(values.of[OLD]), "new",
 	                 json_of_count(values.of[NEW]), "change", has_grown(values) ? size : -size, "status",
 	                 change_name(values));
-}
-
-/* Takes over the value. The result is to be freed. */
-static inline char *json_encode(json_t *value, size_t flags)
-{
-	char *text = json_dumps(value, flags | JSON_REAL_PRECISION(12));
-
-	if (!text)
-		out_of_memory();
-	json_decref(value);
-	return text;
 }

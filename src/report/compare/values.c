@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "report/safe_text.h"
-#include "report/screen.h"
+#include "report/text/screen.h"
 
 const char *change_name(struct values values)
 {

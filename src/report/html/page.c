@@ -1,5 +1,5 @@
 /* One HTML file: the style and script of web/, and the data. See design/html-report.md. */
-#include "report/gzip_stream.h"
+#include "report/export/gzip_stream.h"
 #include "report/html/details.h"
 #include "report/html/overview.h"
 #include "report/markup.h"

@@ -1,7 +1,7 @@
-/* The tree is indented only where it branches, so that deep stacks stay on the screen. */
+/* --tree. It is indented only where it branches, so that deep stacks stay on the screen. */
 #include "report/estimate.h"
-#include "report/sections.h"
 #include "report/stack_tree.h"
+#include "report/text/sections.h"
 
 enum {
 	MINOR_DIVISOR = 100, /* without --top, callees with less of the total are summed */
@@ -25,21 +25,21 @@ struct row {
 	bool is_sum;
 };
 
-struct call_tree {
+struct tree_view {
 	struct stack_tree stacks;
 	VEC(struct call) calls; /* by stack number */
 	VEC(struct row) pending;
 	const struct view *view;
 };
 
-static void call_tree_drop(struct call_tree *tree)
+static void tree_view_drop(struct tree_view *tree)
 {
 	stack_tree_drop(&tree->stacks);
 	VEC_FREE(&tree->calls);
 	VEC_FREE(&tree->pending);
 }
 
-static void add_up(struct call_tree *tree, const struct selection *selection)
+static void add_up(struct tree_view *tree, const struct selection *selection)
 {
 	for (struct samples at = samples_of(selection, tree->view->metric); samples_next(&at);) {
 		if (!at.amount.value)
@@ -76,7 +76,7 @@ static int compare_stacks(const void *left, const void *right, void *context)
 	return (a > b) - (a < b);
 }
 
-static void queue_callees(struct call_tree *tree, struct row caller)
+static void queue_callees(struct tree_view *tree, struct row caller)
 {
 	struct call *calls = tree->calls.items;
 	VEC(uint32_t) callees = { 0 };
@@ -103,7 +103,7 @@ static void queue_callees(struct call_tree *tree, struct row caller)
 	VEC_FREE(&callees);
 }
 
-static void print_row(struct screen *screen, const struct call_tree *tree, struct row row)
+static void print_row(struct screen *screen, const struct tree_view *tree, struct row row)
 {
 	const struct call *calls = tree->calls.items;
 	enum metric metric = tree->view->metric;
@@ -150,7 +150,7 @@ static uint32_t sole_heir(const struct call *calls, uint32_t stack)
 }
 
 /* Returns the row whose callees come next. */
-static struct row skip_long_run(struct screen *screen, const struct call_tree *tree, struct row row)
+static struct row skip_long_run(struct screen *screen, const struct tree_view *tree, struct row row)
 {
 	const struct call *calls = tree->calls.items;
 	uint64_t entered = calls[row.stack].total - calls[row.stack].own;
@@ -174,11 +174,11 @@ static struct row skip_long_run(struct screen *screen, const struct call_tree *t
 	return row;
 }
 
-void print_call_tree(struct screen *screen, const struct selection *selection, const struct view *view)
+void print_tree_view(struct screen *screen, const struct selection *selection, const struct view *view)
 {
 	enum place_detail detail = view->group_by == GROUP_BY_FUNCTION ? DETAIL_FUNCTION : DETAIL_LINE;
-	CLEANUP(call_tree_drop)
-	struct call_tree tree = { .stacks = stack_tree_start(selection, detail), .view = view };
+	CLEANUP(tree_view_drop)
+	struct tree_view tree = { .stacks = stack_tree_start(selection, detail), .view = view };
 
 	add_up(&tree, selection);
 	if (!tree.calls.count)

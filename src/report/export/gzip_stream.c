@@ -1,4 +1,4 @@
-#include "report/gzip_stream.h"
+#include "report/export/gzip_stream.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

@@ -3,9 +3,9 @@
 #include <png.h>
 #include <stdarg.h>
 
-#include "report/pixel_font.h"
+#include "report/export/pixel_font.h"
 #include "report/safe_text.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 enum {
 	DOT = 2, /* pixels, of the font */

@@ -2,11 +2,9 @@
 #include <inttypes.h>
 
 #include "report/estimate.h"
-#include "report/history.h"
 #include "report/leaks.h"
 #include "report/python.h"
-#include "report/resident.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 enum {
 	PROCESSES_SHOWN = 4,
@@ -319,7 +317,7 @@ void report_text(FILE *out, const struct selection *selection, const struct view
 	screen_end_line(screen);
 	used += print_processes(&report);
 	if (view->tree)
-		print_call_tree(screen, selection, view);
+		print_tree_view(screen, selection, view);
 	else
 		print_callsite_table(screen, selection, view, TABLE_LINES - MIN(used, TABLE_LINES));
 

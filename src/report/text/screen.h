@@ -17,7 +17,7 @@ enum tone {
 struct screen {
 	FILE *out;
 	struct summary_style style;
-	size_t column; /* where the next character goes, from 0 */
+	size_t column;    /* where the next character goes, from 0 */
 	bool has_margins; /* tables have a column for them */
 };
 
@@ -50,15 +50,8 @@ void screen_value_heading(struct screen *screen, const char *name);
 /* The columns that begin a table's row: value, share of the total, and what else is known. */
 void screen_amount(struct screen *screen, enum metric metric, struct amount amount, uint64_t total);
 
-struct unit_text format_metric(enum metric metric, uint64_t value);
-
 /* Whether far fewer bytes were touched than asked for. */
 bool amount_is_sparse(enum metric metric, struct amount amount);
 
 /* The word as a shell would need it. To be freed. */
 char *shell_quote(const char *word);
-
-static inline const char *plural_s(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}

@@ -1,11 +1,12 @@
 /* The summary as GitHub-flavoured Markdown, for a pull request or a bug report. */
 #include <inttypes.h>
 
+#include "report/coverage.h"
 #include "report/estimate.h"
 #include "report/markup.h"
 #include "report/notices.h"
+#include "report/report.h"
 #include "report/safe_text.h"
-#include "report/sections.h"
 
 enum {
 	PROCESSES_SHOWN = 5,

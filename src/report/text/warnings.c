@@ -4,7 +4,7 @@
 
 #include "report/estimate.h"
 #include "report/leaks.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 enum {
 	GAPS_SHOWN = 3,

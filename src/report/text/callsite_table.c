@@ -1,5 +1,5 @@
 #include "report/safe_text.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 enum {
 	CALLERS_SHOWN = 2,

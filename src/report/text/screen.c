@@ -1,4 +1,4 @@
-#include "report/screen.h"
+#include "report/text/screen.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -193,11 +193,6 @@ void screen_place(struct screen *screen, enum tone tone, const struct place *pla
 		screen_put(screen, tone, "%s", title);
 	if (*source)
 		screen_put(screen, tone == TONE_STRONG ? TONE_PLAIN : tone, "%s", source);
-}
-
-struct unit_text format_metric(enum metric metric, uint64_t value)
-{
-	return metrics[metric].in_bytes ? format_bytes(value) : format_count(value);
 }
 
 bool amount_is_sparse(enum metric metric, struct amount amount)

@@ -1,7 +1,7 @@
 #include "report/notices.h"
 
 #include "report/safe_text.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 enum {
 	TITLE_WIDTH = 400

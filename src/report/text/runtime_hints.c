@@ -1,8 +1,11 @@
-/* Says how to get names, when much memory comes from generated code that has none. */
+/* Which flag would tell more, when much memory is in unnamed generated code or in Python's arenas. */
 #include "report/jit_frames.h"
-#include "report/sections.h"
+#include "report/python.h"
+#include "report/text/sections.h"
+#include "wire.h"
 
 enum {
+	NOTABLE_ARENA_DIVISOR = 10,
 	NOTICEABLE_DIVISOR = 10, /* this part of the peak, or else */
 	NOTICEABLE_BYTES = 16 << 20,
 	LEAST_BYTES = 1 << 20,
@@ -67,4 +70,28 @@ void print_jit_hint(struct screen *screen, const struct selection *selection)
 		screen_sentence(screen, TONE_PLAIN, "%s of the peak is from JIT code without names; %s",
 		                format_bytes(unnamed[runtime]).text, advice[runtime]);
 	}
+}
+
+void print_python_arenas(struct screen *screen, const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	struct amount arenas = { 0 }, all = { 0 };
+
+	if (!profile_has_python(profile))
+		return;
+	for (struct samples at = samples_of(selection, METRIC_PEAK_BYTES); samples_next(&at);) {
+		amount_add(&all, at.amount);
+		if (at.site->kind == KIND_MAPPED && at.site->node &&
+		    is_python_marker(profile, profile->nodes[at.site->node].location, WIRE_PYTHON_ARENA))
+			amount_add(&arenas, at.amount);
+	}
+	if (!arenas.value)
+		return;
+	screen_label(screen, TONE_LABEL, "Python");
+	screen_sentence(screen, TONE_PLAIN, "%s of the peak lies in %s arena%s of small objects%s",
+	                format_bytes(arenas.value).text, format_count(arenas.blocks).text,
+	                plural_s(arenas.blocks),
+	                arenas.value >= all.value / NOTABLE_ARENA_DIVISOR
+	                        ? "; `ddmem --python objects` records the objects themselves"
+	                        : "");
 }

@@ -1,7 +1,6 @@
 /* The timeline in the JSON report. */
-#include "report/compare/json_values.h"
 #include "report/growth.h"
-#include "report/history.h"
+#include "report/json/parts.h"
 
 enum {
 	CALLSITES_SHOWN = 20

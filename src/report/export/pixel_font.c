@@ -1,4 +1,4 @@
-#include "report/pixel_font.h"
+#include "report/export/pixel_font.h"
 
 /* Each string is a glyph from the top, and each character a row: one digit in base 32, whose highest bit is
  * the leftmost dot. */

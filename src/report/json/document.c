@@ -3,7 +3,7 @@
 
 #include "report/coverage.h"
 #include "report/estimate.h"
-#include "report/history.h"
+#include "report/json/parts.h"
 #include "report/leaks.h"
 #include "report/report.h"
 #include "report/resident.h"
@@ -47,24 +47,12 @@ static json_int_t clamped(uint64_t value)
 	return (json_int_t)MIN(value, (uint64_t)INT64_MAX);
 }
 
-static json_t *count_value(uint64_t count)
-{
-	return json_integer(clamped(count));
-}
-
-static json_t *text_value(const char *text)
-{
-	AUTO_FREE char *valid = text_to_utf8(text);
-
-	return json_string(valid);
-}
-
 static json_t *list_value(const char *const *texts, size_t count)
 {
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(list, text_value(texts[i]));
+		json_array_append_new(list, json_of_text(texts[i]));
 	return list;
 }
 
@@ -119,7 +107,7 @@ static json_t *margins_value(const struct profile *profile, const struct totals 
 		set(object, metrics[metric].name,
 		    metric_unavailable(profile, metric)
 		            ? json_null()
-		            : count_value(estimate_margin(totals->variances[metric])));
+		            : json_of_count(estimate_margin(totals->variances[metric])));
 	return object;
 }
 
@@ -127,8 +115,8 @@ static json_t *sampling_value(const struct selection *selection)
 {
 	json_t *object = json_object();
 
-	set(object, "interval-bytes", count_value(selection->profile->sample_interval));
-	set(object, "since-ns", count_value(selection->profile->sampled_since));
+	set(object, "interval-bytes", json_of_count(selection->profile->sample_interval));
+	set(object, "since-ns", json_of_count(selection->profile->sampled_since));
 	set(object, "confidence-percent", json_integer(ESTIMATE_CONFIDENCE_PERCENT));
 	set(object, "peak-runs-high", json_boolean(estimate_peak_runs_high(selection)));
 	return object;
@@ -146,14 +134,14 @@ static json_t *coverage_value(const struct profile_coverage *counts, uint64_t mi
 	json_t *object = json_object(), *causes = json_object();
 
 	for (int cause = 0; cause < MISS_CAUSE_COUNT; cause++)
-		set(causes, miss_causes[cause].name, count_value(counts->missed[cause]));
-	set(object, "made", count_value(counts->made));
-	set(object, "recorded", count_value(counts->recorded));
-	set(object, "missed", count_value(missed));
+		set(causes, miss_causes[cause].name, json_of_count(counts->missed[cause]));
+	set(object, "made", json_of_count(counts->made));
+	set(object, "recorded", json_of_count(counts->recorded));
+	set(object, "missed", json_of_count(missed));
 	set(object, "complete", json_boolean(complete));
 	set(object, "causes", causes);
-	set(object, "missed-frees", count_value(counts->missed_frees));
-	set(object, "waited-ns", count_value(counts->waited_time));
+	set(object, "missed-frees", json_of_count(counts->missed_frees));
+	set(object, "waited-ns", json_of_count(counts->waited_time));
 	return object;
 }
 
@@ -163,7 +151,7 @@ static json_t *whole_coverage_value(const struct selection *selection)
 	AUTO_FREE char *sentence = coverage_sentence(&coverage);
 	json_t *object = coverage_value(&coverage.counts, coverage.missed, coverage.complete);
 
-	set(object, "unprofiled", count_value(coverage.unprofiled));
+	set(object, "unprofiled", json_of_count(coverage.unprofiled));
 	set(object, "summary", json_string(sentence));
 	return object;
 }
@@ -171,7 +159,7 @@ static json_t *whole_coverage_value(const struct selection *selection)
 static json_t *peak_time_value(const struct selection *selection, enum metric metric)
 {
 	return selection_sums_peaks(selection) ? json_null()
-	                                       : count_value(selection_peak(selection, metric)->time);
+	                                       : json_of_count(selection_peak(selection, metric)->time);
 }
 
 static json_t *recording_value(const struct selection *selection)
@@ -182,20 +170,20 @@ static json_t *recording_value(const struct selection *selection)
 	for (size_t i = 0; i < profile->mark_count; i++) {
 		json_t *mark = json_object();
 
-		set(mark, "name", text_value(profile->marks[i].name));
+		set(mark, "name", json_of_text(profile->marks[i].name));
 		set(mark, "pid", json_integer(profile->marks[i].pid));
-		set(mark, "time-ns", count_value(profile->marks[i].time));
+		set(mark, "time-ns", json_of_count(profile->marks[i].time));
 		json_array_append_new(marks, mark);
 	}
 	set(object, "command", list_value(profile->command, profile->command_count));
-	set(object, "host", text_value(profile->host));
+	set(object, "host", json_of_text(profile->host));
 	set(object, "state", json_string(state_names[profile->state]));
-	set(object, "start-epoch-ms", count_value(profile->start_epoch_time / 1000000));
-	set(object, "duration-ns", count_value(profile->duration));
+	set(object, "start-epoch-ms", json_of_count(profile->start_epoch_time / 1000000));
+	set(object, "duration-ns", json_of_count(profile->duration));
 	set_ending(object, profile->command_end, profile->command_status);
 	set(object, "oom-killed", json_boolean(profile->oom_killed));
 	set(object, "sampling", profile->sample_interval ? sampling_value(selection) : json_null());
-	set(object, "merged", count_value(profile->part_count));
+	set(object, "merged", json_of_count(profile->part_count));
 	set(object, "peak-time-ns", peak_time_value(selection, METRIC_PEAK_BYTES));
 	set(object, "touched-time-ns", peak_time_value(selection, METRIC_TOUCHED_BYTES));
 	set(object, "notes", list_value(profile->notes, profile->note_count));
@@ -207,10 +195,10 @@ static json_t *scans_value(struct profile_leak_scans scans)
 {
 	json_t *object = json_object();
 
-	set(object, "scanned", count_value(scans.done));
-	set(object, "ended-by-exec", count_value(scans.left_by_exec));
-	set(object, "not-scanned", count_value(scans.failed));
-	set(object, "problem", scans.failed ? text_value(scans.problem) : json_null());
+	set(object, "scanned", json_of_count(scans.done));
+	set(object, "ended-by-exec", json_of_count(scans.left_by_exec));
+	set(object, "not-scanned", json_of_count(scans.failed));
+	set(object, "problem", scans.failed ? json_of_text(scans.problem) : json_null());
 	return object;
 }
 
@@ -235,7 +223,7 @@ static json_t *leaks_value(const struct selection *selection)
 		{ "suppressed-blocks", totals.suppressed.blocks },
 	};
 	for (size_t i = 0; i < COUNT_OF(figures); i++)
-		set(object, figures[i].name, is_known ? count_value(figures[i].value) : json_null());
+		set(object, figures[i].name, is_known ? json_of_count(figures[i].value) : json_null());
 	return object;
 }
 
@@ -276,15 +264,16 @@ static json_t *process_value(struct json_report *report, size_t index)
 	}
 	set(object, "pid", json_integer(process->pid));
 	set(object, "ppid", json_integer(process->ppid));
-	set(object, "host", text_value(profile->part_count ? profile->process_hosts[index] : profile->host));
-	set(object, "name", text_value(process->name));
+	set(object, "host",
+	    json_of_text(profile->part_count ? profile->process_hosts[index] : profile->host));
+	set(object, "name", json_of_text(process->name));
 	set(object, "argv", list_value(process->argv, process->argc));
 	set(object, "profiled", json_boolean(process->profiled));
-	set(object, "problem", *process->problem ? text_value(process->problem) : json_null());
+	set(object, "problem", *process->problem ? json_of_text(process->problem) : json_null());
 	set(object, "forked", json_boolean(process->forked));
-	set(object, "folded", count_value(process->folded));
-	set(object, "start-ns", count_value(process->start_time));
-	set(object, "end-ns", process->end == END_RUNNING ? json_null() : count_value(process->end_time));
+	set(object, "folded", json_of_count(process->folded));
+	set(object, "start-ns", json_of_count(process->start_time));
+	set(object, "end-ns", process->end == END_RUNNING ? json_null() : json_of_count(process->end_time));
 	set_ending(object, process->end, process->status);
 	set(object, "coverage",
 	    coverage_value(counts, missed, !missed && !counts->missed_frees && !process_has_gap(process)));
@@ -294,7 +283,7 @@ static json_t *process_value(struct json_report *report, size_t index)
 	if (profile->sample_interval)
 		set(object, "margins", margins_value(profile, &totals));
 	set(object, "resident", resident_json(report->residents[index]));
-	set(object, "bytes-at-peak", count_value(report->process_totals[index].of[METRIC_PEAK_BYTES]));
+	set(object, "bytes-at-peak", json_of_count(report->process_totals[index].of[METRIC_PEAK_BYTES]));
 	return object;
 }
 
@@ -306,10 +295,10 @@ static const char *encoded_frame(struct json_report *report, struct place *place
 	if (!report->encoded_frames.items[key]) {
 		json_t *frame = json_object();
 
-		set(frame, "function", text_value(place->function));
-		set(frame, "file", text_value(place->file));
+		set(frame, "function", json_of_text(place->function));
+		set(frame, "file", json_of_text(place->file));
 		set(frame, "line", json_integer(place->line));
-		set(frame, "module", text_value(place->module));
+		set(frame, "module", json_of_text(place->module));
 		report->encoded_frames.items[key] = encode(frame);
 	}
 	return report->encoded_frames.items[key];

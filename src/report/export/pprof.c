@@ -4,7 +4,7 @@
 
 #include "base/text_table.h"
 #include "pprof.pb-c.h"
-#include "report/gzip_stream.h"
+#include "report/export/gzip_stream.h"
 #include "report/notices.h"
 #include "report/report.h"
 #include "report/safe_text.h"

@@ -3,7 +3,7 @@
 
 #include "report/coverage.h"
 #include "report/report.h"
-#include "report/screen.h"
+#include "report/text/screen.h"
 
 /* The names of the columns that screen_amount() fills, and of the last one. */
 void print_table_heading(struct screen *screen, enum metric metric, const char *subject);
@@ -24,7 +24,7 @@ void print_callsite_table(struct screen *screen, const struct selection *selecti
                           size_t lines);
 
 /* Callers above their callees, each with its total and its own value. */
-void print_call_tree(struct screen *screen, const struct selection *selection, const struct view *view);
+void print_tree_view(struct screen *screen, const struct selection *selection, const struct view *view);
 
 /* How the job died, and whether the profile is partial. Nothing if all went well. */
 void print_fate(struct screen *screen, const struct selection *selection);
@@ -34,8 +34,28 @@ void print_filter(struct screen *screen, const struct filter *filter);
 
 /* Which flag would name the generated code that holds much of the peak, if any does. */
 void print_jit_hint(struct screen *screen, const struct selection *selection);
+
 /* How much of the peak lies in pymalloc's arenas, if any does. */
 void print_python_arenas(struct screen *screen, const struct selection *selection);
 
 /* Coverage, unprofiled processes, waiting and the profile's notes. */
 void print_caveats(struct screen *screen, const struct selection *selection, const struct coverage *coverage);
+
+/* These two print nothing without --leaks. */
+void print_leaks(struct screen *screen, const struct selection *selection, bool with_callsites);
+void print_unscanned(struct screen *screen, const struct selection *selection);
+
+/* A line for the first screen if the live heap is under half of what is resident, or much is inherited.
+ * Returns the lines printed. */
+size_t print_resident_hint(struct screen *screen, const struct selection *selection);
+
+/* The parts of the tree, or of the largest selected process, and then a row for each process. */
+void print_resident_account(struct screen *screen, const struct selection *selection,
+                            const struct view *view);
+
+/* The summary's sparkline. Returns the lines printed: none for a short run, or if stacks are filtered. */
+size_t print_timeline(struct screen *screen, const struct selection *selection, enum metric metric);
+
+void print_growth(struct screen *screen, const struct selection *selection, const struct view *view);
+void print_sizes(struct screen *screen, const struct selection *selection);
+void print_threads(struct screen *screen, const struct selection *selection, const struct view *view);

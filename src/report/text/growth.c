@@ -1,6 +1,7 @@
 /* Time in the text report: the sparkline, and --growing. */
 #include "report/growth.h"
-#include "report/history.h"
+#include "report/estimate.h"
+#include "report/text/sections.h"
 
 enum {
 	FEWEST_STEPS = 20,

@@ -1,0 +1,13 @@
+/* parts.h - the larger values of the JSON report, which document.c puts together. Each is new. */
+#pragma once
+
+#include "report/json/values.h"
+#include "report/report.h"
+#include "report/resident.h"
+
+json_t *timeline_json(const struct selection *selection, const struct view *view);
+json_t *sizes_json(const struct selection *selection);
+json_t *threads_json(const struct selection *selection);
+
+/* JSON's null if nothing was measured. */
+json_t *resident_json(struct resident_pair pair);
