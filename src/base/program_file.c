@@ -9,6 +9,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/counterpart.h"
+
 /* The kernel's own limits for "#!". */
 enum {
 	HEAD_SIZE = 256,
@@ -58,20 +60,32 @@ static long read_at(int fd, void *buffer, size_t size, uint64_t offset)
 	return syscall(SYS_preadv, fd, &piece, 1, (unsigned long)offset, (unsigned long)(offset >> 32));
 }
 
-static enum wire_obstacle inspect_loader(int fd, const ElfW(Ehdr) * header)
-{
-	ElfW(Phdr) segments[8];
+/* The two agree up to e_version. */
+union elf_header {
+	Elf32_Ehdr narrow;
+	Elf64_Ehdr wide;
+};
 
-	for (unsigned i = 0; i < header->e_phnum; i++) {
-		const ElfW(Phdr) *segment = &segments[i % 8];
+static enum wire_obstacle inspect_loader(int fd, const union elf_header *header)
+{
+	bool is_wide = header->wide.e_ident[EI_CLASS] == ELFCLASS64;
+	unsigned count = is_wide ? header->wide.e_phnum : header->narrow.e_phnum;
+	union {
+		Elf32_Phdr narrow[8];
+		Elf64_Phdr wide[8];
+	} segments;
+
+	for (unsigned i = 0; i < count; i++) {
+		uint64_t offset = is_wide ? header->wide.e_phoff + i * sizeof(Elf64_Phdr)
+		                          : header->narrow.e_phoff + i * sizeof(Elf32_Phdr);
 		char loader[HEAD_SIZE] = "";
 
-		if (i % 8 == 0 &&
-		    read_at(fd, segments, sizeof(segments), header->e_phoff + i * sizeof(*segment)) <= 0)
+		if (i % 8 == 0 && read_at(fd, &segments, sizeof(segments), offset) <= 0)
 			return WIRE_FOLLOWED;
-		if (segment->p_type != PT_INTERP)
+		if ((is_wide ? segments.wide[i % 8].p_type : segments.narrow[i % 8].p_type) != PT_INTERP)
 			continue;
-		read_at(fd, loader, sizeof(loader) - 1, segment->p_offset);
+		read_at(fd, loader, sizeof(loader) - 1,
+		        is_wide ? segments.wide[i % 8].p_offset : segments.narrow[i % 8].p_offset);
 		bool is_foreign =
 			strstr(loader, "ld-musl") || strstr(loader, "ld-uClibc") || strstr(loader, "/linker");
 		return is_foreign ? WIRE_OTHER_LIBC : WIRE_FOLLOWED;
@@ -92,19 +106,27 @@ static bool gains_privileges(int fd, const struct statx *status)
 	       syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1;
 }
 
+static bool is_built_for(const union elf_header *header, uint16_t machine)
+{
+	bool is_wide = machine == EM_X86_64 || machine == EM_AARCH64;
+
+	return memcmp(header->wide.e_ident, ELFMAG, SELFMAG) == 0 && header->wide.e_machine == machine &&
+	       header->wide.e_ident[EI_CLASS] == (is_wide ? ELFCLASS64 : ELFCLASS32) &&
+	       !(machine == EM_ARM && header->narrow.e_flags & EF_ARM_ABI_FLOAT_SOFT);
+}
+
 static struct program_kind inspect_binary(int fd, const struct statx *status, const char *head)
 {
 	struct program_kind kind = { .exists = true };
-	ElfW(Ehdr) header;
+	union elf_header header;
 
 	memcpy(&header, head, sizeof(header));
-	kind.machine = header.e_machine;
+	kind.is_counterpart = is_built_for(&header, COUNTERPART_MACHINE);
 	if (gains_privileges(fd, status))
 		kind.obstacle = WIRE_PRIVILEGED;
-	else if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+	else if (memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
 		kind.obstacle = WIRE_FOLLOWED; /* unreadable, or left to a shell */
-	else if (header.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] ||
-	         header.e_machine != __ehdr_start.e_machine)
+	else if (!kind.is_counterpart && !is_built_for(&header, __ehdr_start.e_machine))
 		kind.obstacle = WIRE_OTHER_ARCHITECTURE;
 	else
 		kind.obstacle = inspect_loader(fd, &header);

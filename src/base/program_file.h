@@ -14,8 +14,8 @@ bool program_file_search(const char *name, const char *search_path, char found[P
 
 struct program_kind {
 	enum wire_obstacle obstacle;
-	bool exists;      /* false: the exec is about to fail */
-	uint16_t machine; /* EM_*, with WIRE_OTHER_ARCHITECTURE */
+	bool exists;         /* false: the exec is about to fail */
+	bool is_counterpart; /* it needs the library of counterpart.h; `obstacle` is what stands even then */
 };
 
 /* Looks through "#!" lines. With an empty path, the program is the descriptor `folder` itself. */

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/counterpart.h"
 #include "base/memory.h"
 #include "base/replacement.h"
 #include "handshake.h"
@@ -40,21 +41,14 @@ static bool make_own_folder(const char *path)
 	       !(mount.f_flag & ST_NOEXEC);
 }
 
-static char *copy_to_tmp(const char *library)
+static char *copy_into(const char *folder, const char *library)
 {
+	AUTO_FREE char *copy = xasprintf("%s/" LIBRARY_FILE_NAME, folder);
 	AUTO_CLOSE int source = open(library, O_RDONLY | O_CLOEXEC);
 	struct stat status;
 	struct failure ignored;
 
-	if (source < 0 || fstat(source, &status) != 0)
-		return NULL;
-
-	AUTO_FREE char *top = xasprintf("/tmp/ddmem-%u", geteuid());
-	AUTO_FREE char *folder =
-		xasprintf("%s/%llx-%llx-%lx", top, (unsigned long long)status.st_ino,
-	                  (unsigned long long)status.st_mtim.tv_sec, (long)status.st_mtim.tv_nsec);
-	AUTO_FREE char *copy = xasprintf("%s/" LIBRARY_FILE_NAME, folder);
-	if (!make_own_folder(top) || !make_own_folder(folder))
+	if (source < 0 || fstat(source, &status) != 0 || !make_own_folder(folder))
 		return NULL;
 	if (access(copy, R_OK) == 0)
 		return TAKE(copy);
@@ -65,6 +59,32 @@ static char *copy_to_tmp(const char *library)
 	    fchmod(file.fd, 0755) != 0 || replacement_commit(&file, &ignored) != 0)
 		return NULL;
 	return xstrdup(copy);
+}
+
+static char *version_of(const char *path)
+{
+	struct stat status = { 0 };
+
+	stat(path, &status);
+	return xasprintf("%llx-%llx-%lx", (unsigned long long)status.st_ino,
+	                 (unsigned long long)status.st_mtim.tv_sec, (long)status.st_mtim.tv_nsec);
+}
+
+/* The library of the other word size goes with it. */
+static char *copy_to_tmp(const char *library)
+{
+	char other[PATH_MAX];
+	bool has_other = counterpart_find(library, other);
+	AUTO_FREE char *top = xasprintf("/tmp/ddmem-%u", geteuid());
+	AUTO_FREE char *version = version_of(library), *other_version = has_other ? version_of(other) : NULL;
+	AUTO_FREE char *folder = has_other ? xasprintf("%s/%s+%s", top, version, other_version)
+	                                   : xasprintf("%s/%s", top, version);
+	AUTO_FREE char *other_folder = xasprintf("%s/" COUNTERPART_NAME, folder);
+	char *copy = make_own_folder(top) ? copy_into(folder, library) : NULL;
+
+	if (copy && has_other)
+		free(copy_into(other_folder, other));
+	return copy;
 }
 
 static char *resolve(const char *folder, const char *relative)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "base/counterpart.h"
 #include "base/program_file.h"
 #include "cli/background.h"
 #include "cli/commands.h"
@@ -133,13 +134,22 @@ static void set_environment(const struct run *run)
 		setenv("DD_MEMPROF_STARTUP_WAIT_MS", options->given[RECORD_STARTUP_WAIT].text, 1);
 }
 
-static enum wire_obstacle find_obstacle(const char *program)
+/* Changes to the library of the other word size, if the program needs that. */
+static enum wire_obstacle find_obstacle(const char *program, char **library)
 {
 	char path[PATH_MAX];
 
 	if (!program_file_search(program, getenv("PATH"), path))
 		return WIRE_FOLLOWED;
-	return program_file_inspect(AT_FDCWD, path).obstacle;
+
+	struct program_kind kind = program_file_inspect(AT_FDCWD, path);
+	if (kind.obstacle != WIRE_FOLLOWED || !kind.is_counterpart)
+		return kind.obstacle;
+	if (!counterpart_find(*library, path))
+		return WIRE_OTHER_ARCHITECTURE;
+	free(*library);
+	*library = xstrdup(path);
+	return WIRE_FOLLOWED;
 }
 
 static int explain_failed_start(const char *program, int error)
@@ -255,7 +265,8 @@ static void finish(struct run *run, int status, uint64_t started_at)
 static int run_job(struct run *run)
 {
 	char *const *command = run->options.operands;
-	struct control_request start = { .verb = CONTROL_START, .obstacle = find_obstacle(command[0]) };
+	struct control_request start = { .verb = CONTROL_START,
+		                         .obstacle = find_obstacle(command[0], &run->library) };
 	struct failure failure;
 	struct timespec now;
 

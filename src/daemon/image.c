@@ -69,7 +69,8 @@ static const char *why_not_connected(const struct image *image, uint64_t now)
 	static const char *const obstacles[WIRE_OBSTACLE_COUNT] = {
 		[WIRE_STATIC] = "it is statically linked",
 		[WIRE_PRIVILEGED] = "it is setuid, setgid or has capabilities",
-		[WIRE_OTHER_ARCHITECTURE] = "it is built for another architecture",
+		[WIRE_OTHER_ARCHITECTURE] =
+			"it is built for another architecture, whose libddmem.so is not installed",
 		[WIRE_OTHER_LIBC] = "it does not use glibc",
 		[WIRE_LIBRARY_UNREADABLE] = "its user or root folder cannot read libddmem.so",
 		[WIRE_NOT_FOLLOWING] = "execs are not followed",

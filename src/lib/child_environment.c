@@ -221,25 +221,25 @@ static size_t quoted_size(const char *text)
 	return size;
 }
 
-size_t shell_command_size(const char *command)
+size_t shell_command_size(const char *command, const char *library)
 {
 	/* The kernel's limit for one argument, which the wrapping must not push a command over. */
 	enum {
 		LONGEST_ARGUMENT = 128 << 10
 	};
-	size_t text = text_size(environment_get(environ, PRELOAD), settings.library);
+	size_t text = text_size(environment_get(environ, PRELOAD), library);
 	size_t size = 5 * text + quoted_size(command);
 
-	if (!environment_edit_size(environ, ENVIRONMENT_WITH_US, settings.library) || size > LONGEST_ARGUMENT)
+	if (!environment_edit_size(environ, ENVIRONMENT_WITH_US, library) || size > LONGEST_ARGUMENT)
 		return 0;
 	return size;
 }
 
-char *shell_command_wrap(const char *command, void *workspace)
+char *shell_command_wrap(const char *command, const char *library, void *workspace)
 {
 	char *added[MOST_ADDED];
-	size_t count = write_additions(environ, settings.library, added, workspace);
-	char *wrapped = (char *)workspace + text_size(environment_get(environ, PRELOAD), settings.library);
+	size_t count = write_additions(environ, library, added, workspace);
+	char *wrapped = (char *)workspace + text_size(environment_get(environ, PRELOAD), library);
 	char *to = stpcpy(wrapped, "export ");
 
 	for (size_t i = 0; i < count; i++)
@@ -248,7 +248,7 @@ char *shell_command_wrap(const char *command, void *workspace)
 	return wrapped;
 }
 
-void environment_complete(void)
+void environment_complete(const char *library)
 {
 	static char preload[sizeof(PRELOAD "=") + PATH_MAX];
 	static char variable[sizeof(SESSION_VARIABLE "=:") + TOKEN_LENGTH + SOCKET_NAME_SIZE];
@@ -261,10 +261,10 @@ void environment_complete(void)
 		write_session(variable);
 		NEXT(putenv)(variable);
 	}
-	if (!preloads_first(list, settings.library) &&
-	    sizeof(PRELOAD "=:") + strlen(settings.library) + strlen(list) <= sizeof(preload) &&
+	if (!preloads_first(list, library) &&
+	    sizeof(PRELOAD "=:") + strlen(library) + strlen(list) <= sizeof(preload) &&
 	    list != preload + strlen(PRELOAD "=")) {
-		write_preload(preload, settings.library, list);
+		write_preload(preload, library, list);
 		NEXT(putenv)(preload);
 	}
 	self.in_allocator--;

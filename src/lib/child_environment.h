@@ -25,12 +25,12 @@ char **environment_edit(char *const *environment, enum environment_goal goal, co
 
 /* system() and popen() hand on `environ` beyond our reach. If that lacks our variables, these two wrap
  * the command in one that sets them. The size is 0 if it needs no wrapping. */
-size_t shell_command_size(const char *command);
-char *shell_command_wrap(const char *command, void *workspace);
+size_t shell_command_size(const char *command, const char *library);
+char *shell_command_wrap(const char *command, const char *library, void *workspace);
 
 /* For the first process of a tree, whose `environ` has the preload as the user wrote it and no session: the
  * shell of system() would start a second daemon. Unlike the rest, this calls putenv(). */
-void environment_complete(void);
+void environment_complete(const char *library);
 
 /* Tells the programs that system() and popen() start whether the daemon is worth waiting for. */
 void environment_mark_daemon(bool responds);

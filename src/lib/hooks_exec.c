@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/counterpart.h"
 #include "base/program_file.h"
 #include "lib/child_environment.h"
 #include "lib/hooks_exec.h"
@@ -73,6 +74,33 @@ static struct program_kind inspect(const struct launch *launch)
 	return program_file_inspect(launch->folder, launch->path);
 }
 
+/* NULL if it is not installed. Racing callers store the same text. */
+static SLOW_PATH const char *counterpart_library(void)
+{
+	static LARGE_TABLE char known[PATH_MAX];
+	static _Atomic bool is_known;
+	char found[PATH_MAX];
+
+	if (!is_known && counterpart_find(settings.library, found)) {
+		memcpy(known, found, strlen(found) + 1);
+		is_known = true;
+	}
+	return is_known ? known : NULL;
+}
+
+/* Sets *library, if there is one for the program. */
+static enum wire_obstacle choose_library(struct program_kind kind, const char **library)
+{
+	if (kind.obstacle != WIRE_FOLLOWED)
+		return kind.obstacle;
+
+	const char *path = kind.is_counterpart ? counterpart_library() : settings.library;
+	if (!path)
+		return WIRE_OTHER_ARCHITECTURE;
+	*library = path;
+	return syscall(SYS_faccessat, AT_FDCWD, path, R_OK) == 0 ? WIRE_FOLLOWED : WIRE_LIBRARY_UNREADABLE;
+}
+
 static struct plan make_plan(const struct launch *launch)
 {
 	KEEP_ERRNO();
@@ -92,11 +120,7 @@ static struct plan make_plan(const struct launch *launch)
 		plan.obstacle = WIRE_DAEMON_STALLED;
 	else if (environment_get(launch->environment, "LD_TRACE_LOADED_OBJECTS"))
 		plan.is_reported = false; /* ldd would list us, and runs nothing */
-	else if (kind.obstacle != WIRE_FOLLOWED)
-		plan.obstacle = kind.obstacle;
-	else if (syscall(SYS_faccessat, AT_FDCWD, plan.library, R_OK) != 0)
-		plan.obstacle = WIRE_LIBRARY_UNREADABLE;
-	else
+	else if ((plan.obstacle = choose_library(kind, &plan.library)) == WIRE_FOLLOWED)
 		plan.goal = ENVIRONMENT_WITH_US;
 
 	/* A static program cannot take out what we add, but it may hand on what is there to its children. */
@@ -313,7 +337,7 @@ DEFINE_SPAWN(posix_spawn, CALL_SPAWN)
 DEFINE_SPAWN(posix_spawnp, CALL_SPAWNP)
 
 /* Bytes of workspace for wrapping the command; 0 to leave it as it is. */
-static size_t prepare_shell(const char *command)
+static size_t prepare_shell(const char *command, const char **library)
 {
 	KEEP_ERRNO();
 	bool is_ready = session_is_ready();
@@ -326,20 +350,23 @@ static size_t prepare_shell(const char *command)
 	if (!is_ready)
 		return 0;
 
-	enum wire_obstacle obstacle = WIRE_FOLLOWED;
+	/* Under a 32-bit program the shell is mostly a 64-bit one. */
+	struct program_kind shell = { .is_counterpart =
+		                              program_file_inspect(AT_FDCWD, "/bin/sh").is_counterpart };
+	*library = settings.library;
+
+	enum wire_obstacle lack = choose_library(shell, library), obstacle = lack;
 	if (!follows_execs())
 		obstacle = WIRE_NOT_FOLLOWING;
 	else if (!session_daemon_responds())
 		obstacle = WIRE_DAEMON_STALLED;
-	else if (syscall(SYS_faccessat, AT_FDCWD, settings.library, R_OK) != 0)
-		obstacle = WIRE_LIBRARY_UNREADABLE;
-	environment_complete();
+	environment_complete(*library);
 	environment_mark_daemon(obstacle != WIRE_DAEMON_STALLED);
 	if (obstacle == WIRE_FOLLOWED)
-		return shell_command_size(command);
+		return shell_command_size(command, *library);
 
-	/* The shell would complain of a preload that it cannot read. */
-	if (obstacle == WIRE_LIBRARY_UNREADABLE)
+	/* The shell would complain of a preload that it cannot load. */
+	if (lack != WIRE_FOLLOWED)
 		environment_drop_preload();
 	report(WIRE_SPAWN, (struct wire_child){ .obstacle = obstacle },
 	       (char *[]){ "sh", "-c", (char *)command, NULL });
@@ -348,9 +375,10 @@ static size_t prepare_shell(const char *command)
 
 EXPORTED int system(const char *command)
 {
-	size_t size = prepare_shell(command);
+	const char *library = NULL;
+	size_t size = prepare_shell(command, &library);
 	void *workspace = WORKSPACE(size);
-	int status = NEXT(system)(workspace ? shell_command_wrap(command, workspace) : command);
+	int status = NEXT(system)(workspace ? shell_command_wrap(command, library, workspace) : command);
 
 	drop_workspace(workspace, size);
 	return status;
@@ -358,9 +386,11 @@ EXPORTED int system(const char *command)
 
 EXPORTED FILE *popen(const char *command, const char *mode)
 {
-	size_t size = prepare_shell(command);
+	const char *library = NULL;
+	size_t size = prepare_shell(command, &library);
 	void *workspace = WORKSPACE(size);
-	FILE *stream = NEXT(popen)(workspace ? shell_command_wrap(command, workspace) : command, mode);
+	FILE *stream =
+		NEXT(popen)(workspace ? shell_command_wrap(command, library, workspace) : command, mode);
 
 	drop_workspace(workspace, size);
 	return stream;
