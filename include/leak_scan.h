@@ -26,6 +26,7 @@ enum leak_attempt {
 	LEAK_MAY_HAVE_THREADS,
 	LEAK_SECOND_ATTEMPT, /* what the daemon asked for is done */
 	LEAK_THREADS_NOT_STOPPED,
+	LEAK_NOT_PORTED, /* the process does not wait */
 };
 
 /* The payload of WIRE_LEAK_SCAN. */

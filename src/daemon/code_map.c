@@ -101,6 +101,9 @@ static struct new_module open_module(const struct wire_module *module, const cha
 		fd = if_regular(open_kernel_file("/proc/%d/root%s", pid, path));
 	if (fd < 0 && may_open_by_name)
 		fd = if_regular(open_kernel_file("%s", path));
+	/* Under an emulator, the kernel knows the mapping by another address. */
+	if (fd < 0 && !search.path && name[0] && name[0] != '/' && module->build_id_size)
+		fd = if_regular(open_kernel_file("/proc/%d/cwd/%s", pid, name));
 
 	char *build_id = xcalloc(module->build_id_size + 1, 2);
 	for (size_t i = 0; i < module->build_id_size; i++)

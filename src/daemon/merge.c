@@ -26,6 +26,7 @@ void recording_begin_round(struct recording *recording)
 	recording_beat(recording, recording->clock.time);
 	/* After the clock: whoever takes the baton from here on stamps past this round. */
 	atomic_exchange(&recording->common->baton, 0);
+	atomic_thread_fence(memory_order_seq_cst); /* ARM may let the rings' acquire loads pass that store */
 	do {
 		count = epoll_wait(recording->deaths, deaths, DEATHS_AT_ONCE, 0);
 		for (int i = 0; i < count; i++)

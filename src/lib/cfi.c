@@ -41,6 +41,7 @@ enum instruction {
 	VALUE_OFFSET,
 	VALUE_OFFSET_SIGNED,
 	VALUE_EXPRESSION,
+	TOGGLE_SIGNED_RETURN = 0x2d, /* aarch64; the walk strips every signature */
 	ARGUMENTS_SIZE = 0x2e,
 	/* These three carry an operand in their low six bits. */
 	ADVANCE = 0x40,
@@ -77,6 +78,8 @@ static uintptr_t read_pointer(const uint8_t **at, uint8_t encoding)
 		return base + read_fixed(at, 2, is_signed);
 	case POINTER_U32:
 		return base + read_fixed(at, 4, is_signed);
+	case POINTER_NATIVE:
+		return base + read_fixed(at, sizeof(uintptr_t), is_signed);
 	default:
 		return base + read_fixed(at, 8, is_signed);
 	}
@@ -118,7 +121,7 @@ static bool read_common_entry(const uint8_t *at, struct common_entry *common)
 	at += strlen(augmentation) + 1;
 	common->code_unit = read_uleb(&at);
 	common->data_unit = read_sleb(&at);
-	if (length == UINT32_MAX || (version != 1 && version != 3) || read_uleb(&at) != CFI_IP)
+	if (length == UINT32_MAX || (version != 1 && version != 3) || read_uleb(&at) != CFI_RETURN)
 		return false;
 	common->instructions = at;
 	if (*augmentation != 'z')
@@ -132,6 +135,8 @@ static bool read_common_entry(const uint8_t *at, struct common_entry *common)
 			common->is_signal_frame = true;
 			continue;
 		}
+		if (*augmentation == 'B' || *augmentation == 'G') /* aarch64's signing key and tagged stack */
+			continue;
 		uint8_t encoding = *at++;
 		if (*augmentation == 'R')
 			common->pointer_encoding = encoding;
@@ -234,6 +239,7 @@ static bool run_instruction(struct interpreter *run)
 		restore(workspace, operand);
 		return true;
 	case NOP:
+	case TOGGLE_SIGNED_RETURN:
 		return true;
 	case SET_LOCATION:
 		run->location = read_pointer(at, run->common->pointer_encoding);

@@ -1,4 +1,4 @@
-/* cfi.h - reads what .eh_frame says about one x86-64 instruction: where its caller's registers are.
+/* cfi.h - reads what .eh_frame says about one instruction: where its caller's registers are.
  *
  * The tables are trusted, as the C++ runtime trusts them. The stack is not: every read of it goes
  * through the caller's stack_window. No lock, no allocation, no errno. */
@@ -10,12 +10,24 @@
 
 #include "lib/stack_window.h"
 
-/* DWARF's numbers. */
+/* DWARF's numbers. CFI_RETURN is the column in which a table describes the return address. */
+// clang-format off
+#if defined(__x86_64__)
+enum { CFI_FP = 6, CFI_SP = 7, CFI_IP = 16, CFI_RETURN = CFI_IP };
+#elif defined(__i386__)
+enum { CFI_FP = 5, CFI_SP = 4, CFI_IP = 8, CFI_RETURN = CFI_IP };
+#elif defined(__aarch64__)
+enum { CFI_FP = 29, CFI_SP = 31, CFI_IP = 32, CFI_RETURN = 30 };
+#elif defined(__arm__)
+enum { CFI_FP = 11, CFI_SP = 13, CFI_IP = 15, CFI_RETURN = 14 };
+#else
+#error "the unwinder has no port to this architecture: see design/unwinder.md"
+#endif
+// clang-format on
+
 enum {
-	CFI_FP = 6,
-	CFI_SP = 7,
-	CFI_IP = 16,
-	CFI_REGISTERS = 17
+	CFI_REGISTERS = CFI_IP + 1,
+	CFI_WORD_BITS = 8 * sizeof(uintptr_t)
 };
 
 enum cfi_place {
@@ -67,7 +79,7 @@ static inline uintptr_t read_uleb(const uint8_t **at)
 
 	for (unsigned shift = 0;; shift += 7) {
 		uint8_t byte = *(*at)++;
-		value |= (uintptr_t)(byte & 0x7f) << shift % 64;
+		value |= (uintptr_t)(byte & 0x7f) << shift % CFI_WORD_BITS;
 		if (!(byte & 0x80))
 			return value;
 	}
@@ -79,7 +91,7 @@ static inline intptr_t read_sleb(const uint8_t **at)
 	uintptr_t value = read_uleb(at);
 	unsigned bits = 7 * (unsigned)(*at - start);
 
-	return (intptr_t)(bits < 64 && (*at)[-1] & 0x40 ? value | UINTPTR_MAX << bits : value);
+	return (intptr_t)(bits < CFI_WORD_BITS && (*at)[-1] & 0x40 ? value | UINTPTR_MAX << bits : value);
 }
 
 /* A little-endian number of 1, 2, 4 or 8 bytes. */
@@ -87,7 +99,8 @@ static inline uintptr_t read_fixed(const uint8_t **at, unsigned size, bool is_si
 {
 	uintptr_t value = 0;
 
-	__builtin_memcpy(&value, *at, size);
+	__builtin_memcpy(&value, *at, size < sizeof(value) ? size : sizeof(value));
 	*at += size;
-	return is_signed && size < 8 && value >> (8 * size - 1) ? value | UINTPTR_MAX << 8 * size : value;
+	return is_signed && size < sizeof(value) && value >> (8 * size - 1) ? value | UINTPTR_MAX << 8 * size
+	                                                                    : value;
 }

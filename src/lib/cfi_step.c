@@ -67,10 +67,10 @@ static bool combine(uint8_t operation, uintptr_t *left, uintptr_t right)
 		*left += right;
 		return true;
 	case SHIFT_LEFT:
-		*left <<= right % 64;
+		*left <<= right % CFI_WORD_BITS;
 		return true;
 	case SHIFT_RIGHT:
-		*left >>= right % 64;
+		*left >>= right % CFI_WORD_BITS;
 		return true;
 	case GREATER_OR_EQUAL:
 		*left = (intptr_t)*left >= (intptr_t)right;

@@ -1,7 +1,6 @@
 /* Memory that the program maps itself. As with blocks, what goes is recorded before the call and what
  * comes after it. */
 #undef _FILE_OFFSET_BITS /* mmap and mmap64 are two functions here */
-#undef _TIME_BITS
 #include <stdarg.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -114,7 +113,7 @@ DEFINE_MMAP(mmap64, off64_t)
 /* The kernel refuses these, and we record before it can say so. */
 static bool is_valid_range(const void *address, size_t size)
 {
-	return is_page_aligned(address) && size <= PTRDIFF_MAX && (uintptr_t)address + size >= size &&
+	return is_page_aligned(address) && (uintptr_t)address + size >= size &&
 	       ((uint64_t)(uintptr_t)address + size) >> 56 == 0;
 }
 

@@ -169,6 +169,25 @@ EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
 	return report_reaped(NEXT(wait4)(pid, status, options, usage), status);
 }
 
+#if __TIMESIZE == 32
+/* What a program with a 64-bit time_t calls instead. */
+EXPORTED pid_t wait3_time64(int *status, int options, void *usage) __asm__("__wait3_time64");
+EXPORTED pid_t wait4_time64(pid_t pid, int *status, int options, void *usage) __asm__("__wait4_time64");
+
+pid_t wait3_time64(int *status, int options, void *usage)
+{
+	return wait4_time64(-1, status, options, usage);
+}
+
+pid_t wait4_time64(pid_t pid, int *status, int options, void *usage)
+{
+	__typeof__(&wait4_time64) next = NEXT_NAMED(__typeof__(&wait4_time64), "__wait4_time64");
+
+	status = status ? status : &(int){ 0 };
+	return report_reaped(next(pid, status, options, usage), status);
+}
+#endif
+
 EXPORTED int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
 {
 	info = info ? info : &(siginfo_t){ 0 };

@@ -57,3 +57,9 @@ EXPORTED int prctl(int option, ...)
 		send_name(tid_of(pthread_self()), (const char *)words[0]);
 	return result;
 }
+
+#if __TIMESIZE == 32
+/* The same function, for a program with a 64-bit time_t. */
+EXPORTED int prctl_time64(int option, ...) __asm__("__prctl_time64")
+	__attribute__((alias("prctl"), nothrow, leaf));
+#endif

@@ -36,7 +36,7 @@ void jit_send_time(struct writer *writer)
 	KEEP_ERRNO();
 	struct wire_jit_time now = { .monotonic = sys_now_ns() };
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__i386__)
 	now.cycles = __builtin_ia32_rdtsc();
 #endif
 	writer_send(writer, WIRE_JIT_TIME, &now, sizeof(now));

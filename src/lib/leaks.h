@@ -15,6 +15,9 @@ SLOW_PATH void leaks_await_scan(struct writer *writer, enum exit_path path);
 #else
 static inline void leaks_await_scan(struct writer *writer, enum exit_path path)
 {
-	(void)writer, (void)path;
+	struct leak_request request = { .attempt = LEAK_NOT_PORTED };
+
+	(void)path;
+	writer_send(writer, WIRE_LEAK_SCAN, &request, sizeof(request));
 }
 #endif

@@ -1,5 +1,7 @@
 library_sources = files(
   'allocator.c',
+  'cfi.c',
+  'cfi_step.c',
   'child_environment.c',
   'confinement.c',
   'greeting.c',
@@ -35,8 +37,13 @@ library_sources = files(
 ) + allocation_free_sources
 
 if host_machine.cpu_family() == 'x86_64'
-  library_sources += files('cfi.c', 'cfi_step.c', 'frame_rules.c', 'jit_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
+  library_sources += files('frame_rules.c', 'jit_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
   library_sources += files('leaks.c', 'thread_stopper.c')
+else
+  library_sources += files('frame_row.c', 'walk_portable.c')
+endif
+if host_machine.cpu_family() == 'arm'
+  library_sources += files('arm_tables.c')
 endif
 
 if not cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>')
@@ -52,7 +59,14 @@ library_arguments = cc.get_supported_arguments('-fno-reorder-blocks-and-partitio
   '-fno-delete-null-pointer-checks',
   '-fno-strict-aliasing',
   '-U_FORTIFY_SOURCE',
+  # Some 32-bit compilers define it, which would rename our hooks.
+  '-U_TIME_BITS',
 ]
+
+# The hook for syscall() must end in a tail call.
+if get_option('optimization') in ['0', 'g', '1']
+  library_arguments += '-O2'
+endif
 
 # Bound at once, since lazy binding needs kilobytes of the program's stack. next.c relies on the last two.
 library_link_arguments = ['-Wl,--sort-section=name',

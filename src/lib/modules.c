@@ -1,5 +1,7 @@
 #include "lib/modules.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -194,6 +196,20 @@ static bool daemon_holds_file(const struct wire_module *module)
 	return false;
 }
 
+/* The program's is empty, and the daemon asks the kernel. Under an emulator of 32-bit ARM, as in a container,
+ * that would lead it to the emulator. */
+static char *name_of(const struct link_map *map)
+{
+#if defined(__arm__)
+	static LARGE_TABLE char program[PATH_MAX];
+
+	if (!map->l_name[0] &&
+	    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof(program) - 1) > 0)
+		return program;
+#endif
+	return map->l_name;
+}
+
 bool module_announce(struct writer *writer, const struct dl_find_object *object)
 {
 	const struct link_map *map = object->dlfo_link_map;
@@ -203,7 +219,7 @@ bool module_announce(struct writer *writer, const struct dl_find_object *object)
 
 	KEEP_ERRNO();
 	struct wire_module module = describe(object);
-	char *name[] = { map->l_name, NULL };
+	char *name[] = { name_of(map), NULL };
 	if (!writer_send_arguments(writer, WIRE_MODULE, &module, sizeof(module), name))
 		return false;
 	sampler_always_see_free(map);

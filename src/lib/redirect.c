@@ -151,17 +151,32 @@ bool redirect_symbols(const struct link_map *object, const struct redirection *l
 	return !task.has_failed;
 }
 
-/* We are linked with -fno-plt, so this one table has every call. */
+static void point_at_libc(struct pen *pen, const struct dl_find_object *libc, int table_tag, int size_tag)
+{
+	const struct link_map *ours = own_link_map();
+	const char *table = dynamic_address(ours, table_tag), *names = dynamic_address(ours, DT_STRTAB);
+	const ElfW(Sym) *symbols = dynamic_address(ours, DT_SYMTAB);
+	size_t stride = dynamic_value(ours, DT_RELA) ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
+
+	for (size_t at = 0, size = dynamic_value(ours, size_tag); at < size; at += stride) {
+		const ElfW(Rel) *relocation = (const void *)(table + at);
+		const ElfW(Sym) *symbol = &symbols[SYMBOL_OF(relocation->r_info)];
+		ElfW(Addr) *word = (void *)(ours->l_addr + relocation->r_offset);
+
+		if (symbol->st_shndx != SHN_UNDEF || ELF32_ST_TYPE(symbol->st_info) != STT_FUNC ||
+		    (*word >= (uintptr_t)libc->dlfo_map_start && *word < (uintptr_t)libc->dlfo_map_end))
+			continue;
+
+		void *original = address_in(libc->dlfo_link_map, names + symbol->st_name);
+		if (original)
+			write_word(pen, word, (uintptr_t)original);
+	}
+}
+
 void redirect_imports_to_libc(void)
 {
 	KEEP_ERRNO();
-	const struct link_map *ours = own_link_map();
-	bool has_addends = dynamic_value(ours, DT_RELA);
-	const char *table = dynamic_address(ours, has_addends ? DT_RELA : DT_REL);
-	size_t size = dynamic_value(ours, has_addends ? DT_RELASZ : DT_RELSZ);
-	const ElfW(Sym) *symbols = dynamic_address(ours, DT_SYMTAB);
-	const char *names = dynamic_address(ours, DT_STRTAB);
-	struct dl_phdr_info self_info = { .dlpi_addr = ours->l_addr,
+	struct dl_phdr_info self_info = { .dlpi_addr = own_link_map()->l_addr,
 		                          .dlpi_phdr = (const void *)((const char *)&__ehdr_start +
 		                                                      __ehdr_start.e_phoff),
 		                          .dlpi_phnum = __ehdr_start.e_phnum };
@@ -170,18 +185,8 @@ void redirect_imports_to_libc(void)
 
 	if (_dl_find_object(next_symbol("gnu_get_libc_version"), &libc) != 0)
 		return;
-	for (size_t at = 0; at < size; at += has_addends ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel))) {
-		const ElfW(Rel) *relocation = (const void *)(table + at);
-		const ElfW(Sym) *symbol = &symbols[SYMBOL_OF(relocation->r_info)];
-		ElfW(Addr) *word = (void *)(ours->l_addr + relocation->r_offset);
-
-		if (symbol->st_shndx != SHN_UNDEF || ELF32_ST_TYPE(symbol->st_info) != STT_FUNC ||
-		    (*word >= (uintptr_t)libc.dlfo_map_start && *word < (uintptr_t)libc.dlfo_map_end))
-			continue;
-
-		void *original = address_in(libc.dlfo_link_map, names + symbol->st_name);
-		if (original)
-			write_word(&pen, word, (uintptr_t)original);
-	}
+	point_at_libc(&pen, &libc, DT_RELA, DT_RELASZ);
+	point_at_libc(&pen, &libc, DT_REL, DT_RELSZ);
+	point_at_libc(&pen, &libc, DT_JMPREL, DT_PLTRELSZ); /* 32-bit ARM ignores -fno-plt */
 	close_page(&pen);
 }

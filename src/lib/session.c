@@ -22,7 +22,7 @@ __thread struct thread_state self;
 struct session session;
 
 static struct wiped_on_fork before_first_link;
-struct wiped_on_fork *wiped = &before_first_link;
+struct wiped_on_fork *_Atomic wiped = &before_first_link;
 
 /* Counted here until there is a pool to count them in. */
 static _Atomic uint32_t early_losses[LOSS_COUNT];

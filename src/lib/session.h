@@ -31,7 +31,7 @@ struct wiped_on_fork {
 	_Atomic bool ring_taken[RING_COUNT];
 };
 
-extern struct wiped_on_fork *wiped;
+extern struct wiped_on_fork *_Atomic wiped;
 
 SLOW_PATH bool session_connect(void);
 

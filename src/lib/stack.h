@@ -25,7 +25,7 @@ struct caller {
 #include "lib/walk_x86_64.h"
 #else
 #define CALLER() ((struct caller){ (uintptr_t)__builtin_return_address(0), 0, 0 })
-#include "lib/walk_libunwind.h"
+#include "lib/walk_portable.h"
 #endif
 
 #define NO_SLOT UINT32_MAX

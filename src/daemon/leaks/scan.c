@@ -135,7 +135,8 @@ void leak_scan_answer(struct recording *recording, struct image *image, const st
 	CLEANUP(scan_drop)
 	struct scan scan = { recording, image, image->life->client, request,
 		             .memory = { .mem = -1, .pagemap = -1 } };
-	const char *problem = why_blocks_are_unknown(&scan);
+	const char *problem = request->attempt == LEAK_NOT_PORTED ? "only x86-64 programs can be scanned"
+	                                                          : why_blocks_are_unknown(&scan);
 	int tid = 0;
 
 	if (!(recording->control->flags & CONTROL_SCAN_LEAKS) || image->leaks.scans.done)

@@ -327,8 +327,15 @@ uint64_t limit_value(struct limit limit, uint64_t baseline)
 		return limit.amount;
 
 	/* In whole millionths of a percent, so that exactly +0.3% passes a budget of +0.3%. */
-	__int128 scale = 100 * 1000 * 1000, parts = llround(fmax(fmin(limit.percent, 1e9), -100) * 1e6);
-	__int128 value =
-		baseline * (scale + parts) / scale + (limit.subtracts ? -1 : 1) * (__int128)limit.amount;
-	return value < 0 ? 0 : (uint64_t)MIN(value, (__int128)UINT64_MAX);
+	const uint64_t scale = 100 * 1000 * 1000;
+	uint64_t factor = scale + (uint64_t)llround(fmax(fmin(limit.percent, 1e9), -100) * 1e6);
+
+	/* baseline * factor / scale, in pieces: 32-bit machines have no wider integer. */
+	uint64_t rest = baseline % scale, value;
+	if (__builtin_mul_overflow(baseline / scale, factor, &value) ||
+	    __builtin_add_overflow(value, rest * (factor / scale) + rest * (factor % scale) / scale, &value))
+		return UINT64_MAX;
+	if (limit.subtracts)
+		return value - MIN(value, limit.amount);
+	return value + MIN(limit.amount, UINT64_MAX - value);
 }

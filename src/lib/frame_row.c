@@ -1,0 +1,58 @@
+#include "lib/frame_row.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+#include "lib/arm_tables.h"
+#include "lib/sys.h"
+
+#if defined(__aarch64__)
+/* The kernel's way back from a signal handler has no table, so it is known by its two instructions. */
+static bool find_signal_return(struct cfi_row *row, uintptr_t ip)
+{
+	const uint32_t move_rt_sigreturn_to_x8 = 0xd2801168, system_call = 0xd4000001;
+	const uint32_t *code = (const uint32_t *)ip;
+	const size_t saved = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
+
+	if (ip % sizeof(*code) || !sys_is_readable(ip) || code[0] != move_rt_sigreturn_to_x8 ||
+	    !sys_is_readable(ip + sizeof(*code)) || code[1] != system_call)
+		return false;
+
+	/* sp and pc follow x30 there, as they do in DWARF's numbers. */
+	*row = (struct cfi_row){ .cfa_register = CFI_SP, .is_signal_frame = true };
+	for (size_t number = 0; number < CFI_REGISTERS; number++) {
+		row->places[number] = CFI_AT_OFFSET;
+		row->values[number] = (intptr_t)(saved + number * sizeof(uint64_t));
+	}
+	return true;
+}
+#endif
+
+bool frame_row_find(struct cfi_workspace *workspace, const struct dl_find_object *object, uintptr_t address)
+{
+	struct cfi_row *row = &workspace->row;
+
+#if defined(__aarch64__)
+	if (find_signal_return(row, address + 1))
+		return true;
+#elif defined(__i386__)
+	/* In some kernels the table for the way back from a handler begins at the return address itself. */
+	if (object && cfi_find(workspace, object->dlfo_eh_frame, address + 1) && row->is_signal_frame)
+		return true;
+#endif
+#if defined(__arm__)
+	if (!object || !arm_tables_find(row, object->dlfo_eh_frame, (size_t)object->dlfo_eh_count, address))
+		return false;
+#else
+	if (!object || !cfi_find(workspace, object->dlfo_eh_frame, address))
+		return false;
+#endif
+	/* A call leaves the return address in the link register, where it may still be. */
+	if (CFI_RETURN != CFI_IP && row->places[CFI_IP] == CFI_UNCHANGED) {
+		bool is_saved = row->places[CFI_RETURN] != CFI_UNCHANGED;
+
+		row->places[CFI_IP] = is_saved ? row->places[CFI_RETURN] : CFI_IN_REGISTER;
+		row->values[CFI_IP] = is_saved ? row->values[CFI_RETURN] : CFI_RETURN;
+	}
+	return true;
+}

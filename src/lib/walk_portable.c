@@ -1,0 +1,238 @@
+/* The walk for i686, aarch64 and armhf. It follows every register from its own frame outward, and each
+ * writer keeps the rows that it has met. */
+#include "lib/frame_row.h"
+#include "lib/jit.h"
+#include "lib/modules.h"
+#include "lib/writer.h"
+
+enum {
+	FIRST_PAGE = 4096,
+	LARGEST_GUESSED_FRAME = 1 << 20,
+	OWN_FRAMES = 16
+};
+
+/* SAVE_REGISTERS() stores those that a call preserves, and the present address, at their DWARF numbers.
+ * code_address() takes off what a return address carries besides. */
+#if defined(__i386__)
+#define SAVE_REGISTERS(to)                                                                                   \
+	__asm__ volatile("movl %%ebx, 3*4(%0); movl %%esp, 4*4(%0); movl %%ebp, 5*4(%0);"                    \
+	                 "movl %%esi, 6*4(%0); movl %%edi, 7*4(%0); call 1f; 1: popl 8*4(%0)"                \
+	                 :                                                                                   \
+	                 : "c"(to)                                                                           \
+	                 : "memory")
+
+static inline uintptr_t code_address(uintptr_t ip)
+{
+	return ip;
+}
+#elif defined(__aarch64__)
+#define SAVE_REGISTERS(to)                                                                                   \
+	__asm__ volatile("stp x19, x20, [%0, 19*8]; stp x21, x22, [%0, 21*8]; stp x23, x24, [%0, 23*8];"     \
+	                 "stp x25, x26, [%0, 25*8]; stp x27, x28, [%0, 27*8]; stp x29, x30, [%0, 29*8];"     \
+	                 "mov x16, sp; adr x17, .; stp x16, x17, [%0, 31*8]"                                 \
+	                 :                                                                                   \
+	                 : "r"(to)                                                                           \
+	                 : "x16", "x17", "memory")
+
+static inline uintptr_t code_address(uintptr_t ip)
+{
+	register uintptr_t link __asm__("x30") = ip;
+
+	__asm__("hint 7" : "+r"(link)); /* xpaclri, which older processors pass over */
+	return link;
+}
+#elif defined(__arm__)
+#define SAVE_REGISTERS(to)                                                                                   \
+	__asm__ volatile("add r12, %0, #4*4; stmia r12, {r4-r11}; str sp, [%0, #13*4];"                      \
+	                 "mov r12, pc; str r12, [%0, #15*4]"                                                 \
+	                 :                                                                                   \
+	                 : "r"(to)                                                                           \
+	                 : "r12", "memory")
+
+static inline uintptr_t code_address(uintptr_t ip)
+{
+	return ip & ~(uintptr_t)1; /* the Thumb bit */
+}
+#endif
+
+enum step {
+	STEP_TAKEN,
+	STEP_LAST,
+	STEP_FAILED /* the daemon could not be told of the code */
+};
+
+struct walker {
+	struct writer *writer;
+	uintptr_t registers[CFI_REGISTERS];
+	struct stack_window window;
+	uint32_t generation;
+	bool is_interrupted; /* the address is an instruction's own, not one to return to */
+	bool is_sp_guessed;
+};
+
+static bool is_on_own_stack(uintptr_t sp)
+{
+	return sp - self.stack_low < self.stack_size;
+}
+
+static struct short_row *slot_for(const struct walker *walker, uintptr_t address)
+{
+	return &walker->writer->stack.walk.rows[(uint32_t)address * 0x9e3779b1u >> (32 - SHORT_ROW_BITS)];
+}
+
+static bool shorten(const struct cfi_row *row, struct short_row *brief)
+{
+	if (row->places[CFI_IP] == CFI_UNDEFINED)
+		return true;
+	if (row->cfa_expression || row->is_signal_frame || row->places[CFI_IP] != CFI_AT_OFFSET ||
+	    __builtin_add_overflow(row->cfa_offset, 0, &brief->cfa_offset))
+		return false;
+	brief->cfa_register = row->cfa_register;
+	for (unsigned number = 0; number < CFI_REGISTERS; number++) {
+		intptr_t below = -row->values[number];
+
+		if (row->places[number] == CFI_UNCHANGED)
+			continue;
+		if (row->places[number] != CFI_AT_OFFSET || below < (intptr_t)sizeof(uintptr_t) ||
+		    below > UINT16_MAX || brief->count == SHORT_ROW_REGISTERS)
+			return false;
+		brief->numbers[brief->count] = (uint8_t)number;
+		brief->below[brief->count++] = (uint16_t)below;
+		brief->reach = MAX(brief->reach, (uint16_t)below);
+	}
+	return true;
+}
+
+static enum step step_by_short_row(struct walker *walker, const struct short_row *row)
+{
+	uintptr_t cfa = walker->registers[row->cfa_register] + (uintptr_t)row->cfa_offset;
+
+	if (!row->count || cfa <= walker->registers[CFI_SP] || cfa % sizeof(cfa) ||
+	    !stack_window_reach(&walker->window, cfa - row->reach, cfa))
+		return STEP_LAST;
+	walker->registers[CFI_SP] = cfa;
+	for (unsigned i = 0; i < row->count; i++)
+		walker->registers[row->numbers[i]] = *(const uintptr_t *)(cfa - row->below[i]);
+	walker->is_interrupted = false;
+	return STEP_TAKEN;
+}
+
+static enum step step_by_frame_pointer(struct walker *walker)
+{
+	uintptr_t *registers = walker->registers, fp = registers[CFI_FP];
+
+#if defined(__arm__)
+	return STEP_LAST; /* its compilers do not agree on where a frame pointer points */
+#endif
+	if (fp - registers[CFI_SP] >= LARGEST_GUESSED_FRAME || fp % sizeof(fp) ||
+	    !stack_window_reach(&walker->window, fp, fp + 2 * sizeof(fp)))
+		return STEP_LAST;
+	registers[CFI_SP] = fp + 2 * sizeof(fp);
+	registers[CFI_FP] = ((const uintptr_t *)fp)[0];
+	registers[CFI_IP] = ((const uintptr_t *)fp)[1];
+	walker->is_interrupted = false;
+	/* On aarch64 the pair can lie anywhere in its frame. */
+	walker->is_sp_guessed = CFI_RETURN != CFI_IP;
+	return STEP_TAKEN;
+}
+
+/* fp points to where this frame saved its caller's, and the row says how far that is from sp. */
+static void correct_sp(struct walker *walker, const struct cfi_row *row)
+{
+	if (!row->cfa_expression && row->cfa_register == CFI_SP && row->places[CFI_FP] == CFI_AT_OFFSET)
+		walker->registers[CFI_SP] =
+			walker->registers[CFI_FP] - (uintptr_t)(row->values[CFI_FP] + row->cfa_offset);
+	walker->is_sp_guessed = false;
+}
+
+static __attribute__((noinline)) enum step step_by_tables(struct walker *walker, uintptr_t address,
+                                                          enum wire_frame_kind *kind)
+{
+	struct stack_memory *stack = &walker->writer->stack;
+	const struct cfi_row *row = &stack->walk.cfi.row;
+	uintptr_t sp = walker->registers[CFI_SP];
+	struct dl_find_object object;
+	bool is_native = _dl_find_object((void *)address, &object) == 0;
+
+	*kind = is_native ? WIRE_FRAME_NATIVE : WIRE_FRAME_JIT;
+	if (is_native ? !module_announce(walker->writer, &object) : !jit_announce(walker->writer))
+		return STEP_FAILED;
+	/* Off the thread's own stack, a module's frame without a table is a coroutine's first. */
+	if (!frame_row_find(&stack->walk.cfi, is_native ? &object : NULL, address))
+		return !is_native || is_on_own_stack(sp) ? step_by_frame_pointer(walker) : STEP_LAST;
+	if (walker->is_sp_guessed)
+		correct_sp(walker, row);
+
+	struct short_row brief = { .address = address, .generation = walker->generation };
+	if (shorten(row, &brief))
+		*slot_for(walker, address) = brief;
+
+	/* Only a function that a signal interrupted can be without a frame of its own. */
+	bool may_stay = walker->is_interrupted;
+	walker->is_interrupted = row->is_signal_frame;
+	stack->is_in_signal_handler |= row->is_signal_frame;
+	if (!cfi_step(row, walker->registers, &walker->window))
+		return STEP_LAST;
+	return may_stay || walker->registers[CFI_SP] != sp ? STEP_TAKEN : STEP_LAST;
+}
+
+static inline enum step step(struct walker *walker, uintptr_t address, enum wire_frame_kind *kind)
+{
+	const struct short_row *row = slot_for(walker, address);
+
+	if (is_on_own_stack(walker->registers[CFI_SP]))
+		walker->window =
+			(struct stack_window){ self.stack_low, self.stack_low + self.stack_size, false };
+	if (likely(row->address == address && row->generation == walker->generation &&
+	           !walker->is_sp_guessed))
+		return step_by_short_row(walker, row);
+	return step_by_tables(walker, address, kind);
+}
+
+__attribute__((noinline)) uint32_t stack_capture(struct writer *writer, uintptr_t ip, uintptr_t sp,
+                                                 uintptr_t fp)
+{
+	struct walk_memory *walk = &writer->stack.walk;
+	struct walker walker = { .writer = writer,
+		                 .generation = module_watch.generation,
+		                 .is_interrupted = true };
+	uint32_t count = 0, skipped = 0, on_own_stack = 0;
+	enum step outcome = STEP_TAKEN;
+
+	(void)sp, (void)fp;
+	SAVE_REGISTERS(walker.registers);
+	if (writer->stack.generation != walker.generation)
+		stack_restart(&writer->stack, walker.generation);
+	if (!is_on_own_stack(walker.registers[CFI_SP]))
+		stack_is_own(walker.registers[CFI_SP]);
+
+	for (ip = code_address(ip);
+	     outcome == STEP_TAKEN && count < WIRE_MAX_DEPTH && skipped < OWN_FRAMES;) {
+		uintptr_t here = code_address(walker.registers[CFI_IP]), position = walker.registers[CFI_SP];
+		uintptr_t address = here - !walker.is_interrupted;
+		enum wire_frame_kind kind = WIRE_FRAME_NATIVE;
+
+		outcome = step(&walker, address, &kind);
+		if (outcome == STEP_TAKEN && walker.registers[CFI_IP] < FIRST_PAGE)
+			outcome = STEP_LAST;
+		if (!count && here != ip) {
+			skipped++;
+			continue;
+		}
+		on_own_stack += is_on_own_stack(position);
+		walk->positions[count] = position;
+		walk->words[count++] = wire_frame(kind, address + 1);
+	}
+	if (outcome == STEP_FAILED)
+		return writer->stack.slot = NO_SLOT;
+
+	bool is_cut = count == WIRE_MAX_DEPTH && outcome == STEP_TAKEN;
+	walk->positioned = on_own_stack == count && !is_cut ? count : 0;
+	return stack_adopt(writer, walk->words, count, is_cut);
+}
+
+void walk_warm_up(struct walk_memory *walk)
+{
+	touch_for_writing(walk->words);
+	touch_for_writing(walk->positions);
+}

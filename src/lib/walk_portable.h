@@ -1,0 +1,50 @@
+/* walk_portable.h - what the walker for i686, aarch64 and armhf remembers between calls. Part of stack.h. */
+#pragma once
+
+#include "lib/cfi.h"
+#include "wire.h"
+
+enum {
+	SHORT_ROW_BITS = 11,
+	SHORT_ROW_REGISTERS = 14
+};
+
+/* The usual cfi_row: the CFA is a register plus a constant, and some registers are saved just below it. */
+struct short_row {
+	uintptr_t address;
+	uint32_t generation; /* of the modules; 0: empty */
+	int32_t cfa_offset;
+	uint16_t reach; /* the largest of `below` */
+	uint8_t cfa_register;
+	uint8_t count; /* 0: this is the outermost frame */
+	uint8_t numbers[SHORT_ROW_REGISTERS];
+	uint16_t below[SHORT_ROW_REGISTERS];
+};
+
+struct walk_memory {
+	uint32_t positioned; /* the stack's depth, or 0 if it is not all on the thread's own stack */
+	struct cfi_workspace cfi;
+	uint64_t words[WIRE_MAX_DEPTH];      /* innermost first */
+	uintptr_t positions[WIRE_MAX_DEPTH]; /* likewise */
+	struct short_row rows[1 << SHORT_ROW_BITS];
+};
+
+/* Takes the page faults of the first walk now. */
+void walk_warm_up(struct walk_memory *walk);
+
+/* Whether walk_position() knows the latest stack. */
+static inline bool walk_has_positions(const struct walk_memory *walk, uint32_t depth)
+{
+	return walk->positioned == depth;
+}
+
+/* The lowest address of an entry's frame. */
+static inline uintptr_t walk_position(const struct walk_memory *walk, uint32_t entry)
+{
+	return entry ? walk->positions[walk->positioned - entry] : UINTPTR_MAX;
+}
+
+/* Each row names its generation, so there is nothing to drop. */
+static inline void walk_forget_code(void)
+{
+}
