@@ -4,6 +4,7 @@
  * the last checkpoint stays on disk. The injected library uses none of this. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@ __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, si
 __attribute__((returns_nonnull)) void *xmemdup(const void *bytes, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
+__attribute__((returns_nonnull)) PRINTF_LIKE(1, 0) char *xvasprintf(const char *format, va_list arguments);
 _Noreturn void out_of_memory(void);
 
 static inline void free_pointee(void *pointer_to_pointer)

@@ -44,7 +44,8 @@ void suppressions_drop(struct suppressions *suppressions)
 	VEC_FREE(&suppressions->patterns);
 }
 
-bool suppression_matches(const char *pattern, const char *text)
+/* A pattern matches anywhere in the text. `*` is any characters, `^` the start and `$` the end. */
+static bool suppression_matches(const char *pattern, const char *text)
 {
 	const char *end = text + strlen(text);
 	bool is_anchored = *pattern == '^';

@@ -13,8 +13,5 @@ struct suppressions {
 int suppressions_read(struct suppressions *suppressions, const char *path, struct failure *failure);
 void suppressions_drop(struct suppressions *suppressions);
 
-/* A pattern matches anywhere in the text. `*` is any characters, `^` the start and `$` the end. */
-bool suppression_matches(const char *pattern, const char *text);
-
 /* Marks each leak whose stack has a matching function, source file or module, and those lost with it. */
 void suppressions_apply(const struct suppressions *suppressions, struct profile *profile);

@@ -76,7 +76,7 @@ bool symbolizer_take_download(struct symbol_module *module)
 	return true;
 }
 
-void symbolizer_save_cache(struct symbolizer *symbolizer)
+static void save_cache(struct symbolizer *symbolizer)
 {
 	VEC_FOREACH(item, &symbolizer->modules) {
 		struct symbol_module *module = *item;
@@ -91,7 +91,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	symbolizer_save_cache(symbolizer);
+	save_cache(symbolizer);
 	VEC_FOREACH(module, &symbolizer->modules) {
 		unload(*module);
 		elf_file_drop(&(*module)->file);

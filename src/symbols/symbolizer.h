@@ -21,6 +21,8 @@ struct symbol_frame {
 /* debug_dirs is searched for separate debug files before the system's folder. It ends with NULL,
  * and may be NULL. */
 struct symbolizer *symbolizer_new(const char *const *debug_dirs);
+
+/* Keeps for later runs the answers that took large debug information to find. */
 void symbolizer_free(struct symbolizer *symbolizer);
 
 /* Takes over fd, the module's file; -1 if that is gone, when only a debug file can name it. build_id
@@ -32,10 +34,6 @@ struct symbol_module *symbolizer_add(struct symbolizer *symbolizer, int fd, cons
  * name. The address is the ELF file's own, and lies inside the instruction in question. */
 size_t symbolizer_resolve(struct symbol_module *module, uint64_t address, struct symbol_frame *frames,
                           size_t capacity);
-
-/* Keeps for later runs the answers that took large debug information to find. symbolizer_free()
- * does this too; call it if the process will exit without that. */
-void symbolizer_save_cache(struct symbolizer *symbolizer);
 
 /* From now on no lookup waits for debuginfod: it answers from what is here, and orders the rest. */
 void symbolizer_download_in_background(struct symbolizer *symbolizer);

@@ -12,12 +12,10 @@
 
 void caveats_add(struct caveats *caveats, bool is_gap, const char *format, ...)
 {
-	AUTO_FREE char *text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		out_of_memory();
+	AUTO_FREE char *text = xvasprintf(format, arguments);
 	va_end(arguments);
 	VEC_FOREACH(known, &caveats->list) {
 		if (strcmp(known->text, text) == 0) {

@@ -22,12 +22,10 @@ struct massif {
 /* A '#' would start a comment. */
 PRINTF_LIKE(2, 3) static void print_line(FILE *out, const char *format, ...)
 {
-	AUTO_FREE char *text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		out_of_memory();
+	AUTO_FREE char *text = xvasprintf(format, arguments);
 	va_end(arguments);
 
 	AUTO_FREE char *line = text_to_printable(text);

@@ -38,10 +38,8 @@ struct summary_style summary_style_for(int fd)
 
 PRINTF_LIKE(1, 0) static char *format_printable(const char *format, va_list arguments)
 {
-	AUTO_FREE char *text = NULL;
+	AUTO_FREE char *text = xvasprintf(format, arguments);
 
-	if (vasprintf(&text, format, arguments) < 0)
-		out_of_memory();
 	return text_to_printable(text);
 }
 
