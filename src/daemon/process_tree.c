@@ -1,5 +1,7 @@
 #include "daemon/process_tree.h"
 
+#include <errno.h>
+
 #include "daemon/exit_status.h"
 
 /* For a child whose pid we were not told, or cannot watch from our namespace. */
@@ -81,6 +83,7 @@ static void end_image(struct recording *recording, struct image *image)
 	free(life->next_arguments.text);
 	free(TAKE(image->life));
 	recording->ended_images++;
+	recording_beat(recording, clock_now(&recording->clock)); /* handing down a large heap takes a while */
 }
 
 static void watch(struct recording *recording, struct image *image, uint64_t pid_namespace, int pid)
@@ -89,7 +92,8 @@ static void watch(struct recording *recording, struct image *image, uint64_t pid
 	if (pid_namespace || image->life->death)
 		return;
 	image->life->death = death_watch_new(recording->deaths, pid);
-	if (!image->life->death) /* gone already, but it may have left records that are not yet due */
+	/* It is gone already, but may have left records that are not yet due. */
+	if (!image->life->death && errno == ESRCH)
 		image->life->gives_up_at = clock_now(&recording->clock);
 }
 
