@@ -250,7 +250,7 @@ char *shell_command_wrap(const char *command, const char *library, void *workspa
 
 void environment_complete(const char *library)
 {
-	static char preload[sizeof(PRELOAD "=") + PATH_MAX];
+	static LARGE_TABLE char preload[sizeof(PRELOAD "=") + PATH_MAX];
 	static char variable[sizeof(SESSION_VARIABLE "=:") + TOKEN_LENGTH + SOCKET_NAME_SIZE];
 	const char *list = environment_get(environ, PRELOAD);
 

@@ -8,7 +8,7 @@
 
 _Atomic uint32_t jit_announced_by;
 static _Atomic bool has_dump;
-static char dump_path[PATH_MAX];
+static LARGE_TABLE char dump_path[PATH_MAX];
 
 /* The daemon opens the files through /proc, so we wait: they may lie in a namespace that ends with us. */
 static bool tell(struct writer *writer, int dump_fd, char *path)
@@ -66,7 +66,7 @@ static bool read_dump_path(int fd, char path[PATH_MAX])
 void jit_notice_executable_file(int fd)
 {
 	KEEP_ERRNO();
-	static char candidate[PATH_MAX];
+	static LARGE_TABLE char candidate[PATH_MAX];
 	static _Atomic bool is_examining;
 
 	if (fd < 0 || !session_is_ready() || atomic_exchange(&is_examining, true))

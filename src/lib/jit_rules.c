@@ -52,18 +52,18 @@ struct piece {
 	struct table table;
 };
 
-static _Atomic uint64_t cache[CACHED_RULES]; /* packed as in rule_cache */
+static LARGE_TABLE _Atomic uint64_t cache[CACHED_RULES]; /* packed as in rule_cache */
 
 /* The client id of the holder, so that a forked child does not wait for a thread that it lacks. */
 static _Atomic uint32_t holder;
 
-static struct {
+static LARGE_TABLE struct {
 	uint64_t inode, offset;
 	struct table waiting; /* for the next function */
 	uint32_t piece_count;
 	uint32_t buckets[BUCKETS];
 	uint8_t copy[LARGEST_TABLE + CFI_PADDING];
-	struct piece pieces[MOST_PIECES]; /* from 1 */
+	struct piece *pieces; /* from 1; mapped when first needed */
 } dump;
 
 static _Atomic uint64_t *cache_place(uintptr_t ip)
@@ -88,6 +88,8 @@ static void add_function(uint64_t start, uint64_t size, struct table table)
 {
 	/* One without a table matters only where it may take the place of one with. */
 	if (size > LARGEST_FUNCTION || start >> 56 || (!table.size && !dump.piece_count))
+		return;
+	if (!dump.pieces && !(dump.pieces = sys_map_zeroed(MOST_PIECES * sizeof(*dump.pieces))))
 		return;
 	for (uint64_t at = start >> GRANULE_BITS << GRANULE_BITS;
 	     at < start + size && dump.piece_count < MOST_PIECES - 1; at += 1 << GRANULE_BITS) {

@@ -10,9 +10,10 @@
 #include "lib/writer.h"
 
 enum {
-	/* Tables of doubling size: a small program stays in the first, and any number of modules fit. */
+	/* Tables of doubling size: a small program stays in the first, and tens of thousands of modules fit.
+	 */
 	FIRST_TABLE_SLOTS = 256,
-	TABLES = 10,
+	TABLES = 8,
 	PROBES = 8,
 	SMALLEST_PAGE = 4096,
 };

@@ -12,7 +12,7 @@ enum {
 	POOLS_IN_LEAF = (UINT64_C(1) << LEAF_BITS) / PYTHON_POOL_SIZE,
 };
 
-static _Atomic uint8_t *_Atomic leaves[1 << (ADDRESS_BITS - LEAF_BITS)];
+static LARGE_TABLE _Atomic uint8_t *_Atomic leaves[1 << (ADDRESS_BITS - LEAF_BITS)];
 static struct python_allocator originals[PYTHON_DOMAIN_OBJECTS + 1];
 
 static inline _Atomic uint8_t *_Atomic *leaf_of(uint64_t address)

@@ -10,7 +10,7 @@ enum {
 };
 
 _Atomic bool python_is_present;
-struct python_interpreter python;
+LARGE_TABLE struct python_interpreter python;
 
 static void (*free_code)(void *code);
 

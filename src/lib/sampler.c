@@ -19,7 +19,7 @@ struct bucket {
 };
 
 LARGE_TABLE struct free_filter free_filter;
-static LARGE_TABLE struct bucket sampled[BUCKETS];
+static struct bucket *sampled; /* BUCKETS of them, if the process has sampled from its start */
 static uint64_t process_seed;
 static _Atomic uint32_t seeded_threads;
 
@@ -152,7 +152,7 @@ static bool replace(struct bucket *bucket, uint64_t old, uint64_t new)
 
 void sampler_remember(uint64_t address)
 {
-	if (!free_filter.is_active)
+	if (!sampled)
 		return;
 	change_count(address, 1);
 	if (!replace(bucket_of(address), 0, address))
@@ -161,7 +161,7 @@ void sampler_remember(uint64_t address)
 
 bool sampler_forget(uint64_t address)
 {
-	if (!free_filter.is_active)
+	if (!sampled)
 		return true;
 	if (!replace(bucket_of(address), address, 0))
 		return bucket_of(address)->has_overflowed;
@@ -177,14 +177,17 @@ void sampler_always_see_free(const void *block)
 
 void sampler_start(bool is_forked)
 {
-	uint64_t mix = sys_now_ns() ^ (uint64_t)session.pid << 40 ^ (uintptr_t)&process_seed;
+	uint64_t mix = session.client_id;
 
+	/* The token is random, and new for each daemon. */
+	for (size_t i = 0; i < TOKEN_LENGTH; i++)
+		mix = mix * 131 + (unsigned char)settings.token[i];
 	process_seed = next_seed(&mix);
 	self.lineage = 1;
 	seeded_threads = 0;
 	self.is_sampling = false;
 	self.until_sample = 0;
-	if (!is_forked && current_interval()) {
+	if (!is_forked && current_interval() && (sampled = sys_map_zeroed(BUCKETS * sizeof(*sampled)))) {
 		allocator_prepare(); /* free() will call it without looking */
 		free_filter.is_active = true;
 	}

@@ -39,6 +39,13 @@ void sys_fill_hole(void *start, size_t size)
 	       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
 }
 
+void *sys_map_zeroed(size_t size)
+{
+	KEEP_ERRNO();
+
+	return sys_map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
 void sys_unmap(void *start, size_t size)
 {
 	syscall(SYS_munmap, start, size);
@@ -69,7 +76,11 @@ uint64_t sys_now_ns(void)
 
 uint32_t sys_now_ms(void)
 {
-	return (uint32_t)(sys_now_ns() / 1000000);
+	struct kernel_duration now = { 0 };
+
+	/* The vDSO would cost a new process three page faults. */
+	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	return (uint32_t)now.seconds * 1000 + (uint32_t)(now.nanoseconds / 1000000);
 }
 
 void sys_sleep_us(long microseconds)

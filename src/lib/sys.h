@@ -48,6 +48,7 @@ static inline void touch_for_writing(void *memory)
 /* NULL on failure. */
 void *sys_map(size_t size, int protection, int flags, int fd);
 void sys_fill_hole(void *start, size_t size); /* with zeros, unless something is mapped there */
+void *sys_map_zeroed(size_t size);
 void sys_unmap(void *start, size_t size);
 void sys_advise(void *start, size_t size, int advice);
 bool sys_is_readable(uintptr_t address);
