@@ -126,8 +126,10 @@ bool session_connect(void)
 
 void session_forget_parent(void)
 {
-	if (!session.is_over && wiped->link_state != LINK_NONE && !session_is_own_process())
-		writers_wipe();
+	if (session.is_over || wiped->link_state == LINK_NONE || session_is_own_process())
+		return;
+	sys_unmap(session.pool, ring_offset(RING_COUNT));
+	writers_wipe();
 }
 
 void session_wake_daemon(void)

@@ -47,7 +47,7 @@ static inline bool session_is_ready(void)
 /* For good. The hooks then make no system call of their own. */
 void session_end(void);
 
-/* For a child of fork(), in case the kernel or an emulator ignored MADV_WIPEONFORK. */
+/* For a child of fork(), in case an emulator ignored MADV_WIPEONFORK and MADV_DONTFORK. */
 void session_forget_parent(void);
 
 /* False in a child of vfork(), which shares our memory but is another process. */

@@ -124,7 +124,7 @@ static enum step step_by_frame_pointer(struct walker *walker)
 #if defined(__arm__)
 	return STEP_LAST; /* its compilers do not agree on where a frame pointer points */
 #endif
-	if (fp - registers[CFI_SP] >= LARGEST_GUESSED_FRAME || fp % sizeof(fp) ||
+	if (!fp || fp - registers[CFI_SP] >= LARGEST_GUESSED_FRAME || fp % sizeof(fp) ||
 	    !stack_window_reach(&walker->window, fp, fp + 2 * sizeof(fp)))
 		return STEP_LAST;
 	registers[CFI_SP] = fp + 2 * sizeof(fp);

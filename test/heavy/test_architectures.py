@@ -41,7 +41,8 @@ class Architecture:
 
 I686 = Architecture("i686", "i686-linux-gnu", "i386-linux-gnu")
 AARCH64 = Architecture("aarch64", "aarch64-linux-gnu", "aarch64-linux-gnu", "qemu-aarch64", (), QUICK)
-ARMHF = Architecture("armhf", "arm-linux-gnueabihf", "arm-linux-gnueabihf", "qemu-arm", ("-funwind-tables",), QUICK)
+ARMHF = Architecture("armhf", "arm-linux-gnueabihf", "arm-linux-gnueabihf", "qemu-arm",
+                     ("-funwind-tables",), QUICK)
 
 
 def case_sources():
@@ -59,7 +60,8 @@ class ForeignCase(DaemonCase):
         folder = self.dir / "compilers"
         folder.mkdir(exist_ok=True)
         for name, tool in (("cc", "gcc"), ("c++", "g++")):
-            (folder / name).write_text(f'#!/bin/sh\nexec {self.arch.triplet}-{tool} {" ".join(self.arch.flags)} "$@"\n')
+            command = " ".join((f"{self.arch.triplet}-{tool}", *self.arch.flags))
+            (folder / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
             (folder / name).chmod(0o755)
         return f"{folder}:{os.environ['PATH']}"
 
@@ -97,7 +99,8 @@ class OnEveryArchitecture:
     def test_totals_pass_four_gibibytes(self):
         (self.dir / "much.c").write_text("""
             #include <stdlib.h>
-            int main(void) { for (int i = 0; i < 50; i++) { void *volatile p = malloc(100000000); free(p); } }""")
+            int main(void)
+            { for (int i = 0; i < 50; i++) { void *volatile p = malloc(100000000); free(p); } }""")
         profile = self.record_served(self.build(self.dir / "much.c"))
         self.assertEqual(self.total(profile, "main", "alloc-bytes"), 5_000_000_000)
 
@@ -136,8 +139,12 @@ class OnEveryArchitecture:
 
 
 class Emulated(OnEveryArchitecture):
-    # These exec a foreign program, or outlive the one that the test waits for.
-    LEFT_OUT = {"exec_empty_environment", "spawn_four_ways", "peak_of_the_tree", "daemon_keeps_heap"}
+    LEFT_OUT = {
+        "exec_empty_environment", "exec_on_small_stack", "spawn_four_ways",  # they exec a foreign program
+        "daemon_keeps_heap",  # it outlives the process that the test waits for
+        "jump_out_of_new_child",  # a raw clone
+        "touched_after_main_thread",  # the emulator's pages
+    }
 
     def test_cases(self):
         for source in case_sources():
@@ -155,8 +162,9 @@ class Emulated(OnEveryArchitecture):
         status = int(header("exit")[0])
         profile = self.record_served(program, status=status if status < 128 else 128 - status)
         for function, metric, value in map(str.split, header("expect")):
-            flags = ("live-bytes", "--kind", "mapped") if metric == "mapped-bytes" else (metric, "--kind", "heap")
-            self.assertEqual(self.total(profile, function, *flags), int(value), (function, metric))
+            metric, kind = ("live-bytes", "mapped") if metric == "mapped-bytes" else (metric, "heap")
+            self.assertEqual(self.total(profile, function, metric, "--kind", kind), int(value),
+                             (function, metric))
 
 
 class Aarch64(Emulated, ForeignCase):
@@ -175,7 +183,7 @@ class Armhf(Emulated, ForeignCase):
 
     def test_a_function_without_a_table_is_still_named(self):
         profile = self.record_served(self.build("word_sizes.c", "-fno-unwind-tables"))
-        self.assertIn((["hold"], 4000), [(stack[1:], size) for stack, size in self.stacks(profile, "live-bytes")])
+        self.assertIn((["word_sizes", "hold"], 4000), self.stacks(profile, "live-bytes"))
 
 
 class I686Natively(OnEveryArchitecture, ForeignCase):
@@ -183,8 +191,8 @@ class I686Natively(OnEveryArchitecture, ForeignCase):
         needs_failure = CASES / "realloc_edges.c"  # of a request for 1 GiB
         others = [source for source in case_sources() if source != needs_failure]
         for limit, sources in (((), others), (("prlimit", f"--as={1 << 30}"), [needs_failure])):
-            result = self.execute(*limit, *I686.launcher(), CASES / "run", I686.folder(), *sources, timeout=600,
-                                  env={"PATH": self.compilers_on_path()})
+            result = self.execute(*limit, *I686.launcher(), CASES / "run", I686.folder(), *sources,
+                                  timeout=600, env={"PATH": self.compilers_on_path()})
             self.assertEqual(result.status, 0, result.stdout)
 
 
@@ -215,7 +223,8 @@ class MixedWordSizes(ForeignCase):
         self.install({"lib/x86_64-linux-gnu/ddmem": DDMEM, "lib/x86_64-linux-gnu/libddmem.so": LIBRARY,
                       "lib/i386-linux-gnu/libddmem.so": I686.folder() / "libddmem.so"})
         self.dir.chmod(0o755)
-        self.check(("lib/x86_64-linux-gnu/ddmem",), self.narrow, "exec", self.wide, "exec", self.narrow, held=16000)
+        self.check(("lib/x86_64-linux-gnu/ddmem",), self.narrow, "exec", self.wide, "exec", self.narrow,
+                   held=16000)
 
     def test_both_libraries_are_copied_from_a_path_that_cannot_be_preloaded(self):
         self.install({"a b/ddmem": DDMEM, "a b/libddmem.so": LIBRARY,
@@ -228,6 +237,6 @@ class MixedWordSizes(ForeignCase):
         self.assertIn("another architecture", self.problems(self.profile)["narrow"])
 
     def test_a_static_program_of_the_other_size_is_called_static(self):
-        self.check((DDMEM,), self.wide, "spawn", self.build("word_sizes.c", "-static", name="fixed"), held=8000,
-                   problems=["fixed"])
+        self.check((DDMEM,), self.wide, "spawn", self.build("word_sizes.c", "-static", name="fixed"),
+                   held=8000, problems=["fixed"])
         self.assertIn("static", self.problems(self.profile)["fixed"])
