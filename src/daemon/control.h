@@ -14,7 +14,6 @@ enum control_verb {
 	/* Only from the launcher. */
 	CONTROL_START,  /* the job runs; with pid 0, it could not be started */
 	CONTROL_FINISH, /* the job has ended; the summary goes to the descriptor, if one comes along */
-	CONTROL_VERB_COUNT,
 };
 
 struct control_request {

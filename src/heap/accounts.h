@@ -29,9 +29,6 @@ void account_if_temporary(struct heap *heap, const struct heap_process *process,
 /* Takes all that an ending process holds out of the tree's totals. */
 void account_close(struct heap *heap, struct heap_process *process);
 
-/* The chance that sampling picks a block. */
-double sampling_chance(uint64_t size, uint32_t interval);
-
 /* Whether a block that was picked at one interval would have been at a longer one. The same dice give
  * the same answer. */
 bool survives_thinning(uint64_t dice, uint64_t size, uint32_t from, uint32_t to);

@@ -3,7 +3,8 @@
 
 #include "heap/accounts.h"
 
-double sampling_chance(uint64_t size, uint32_t interval)
+/* The chance that sampling picks a block. */
+static double sampling_chance(uint64_t size, uint32_t interval)
 {
 	return size >= (uint64_t)HEAP_ALWAYS_SAMPLED * interval ? 1 : -expm1(-((double)size + 1) / interval);
 }
