@@ -145,6 +145,21 @@ static void correct_sp(struct walker *walker, const struct cfi_row *row)
 	walker->is_sp_guessed = false;
 }
 
+static __attribute__((noinline)) enum step step_by_whole_row(struct walker *walker)
+{
+	struct stack_memory *stack = &walker->writer->stack;
+	const struct cfi_row *row = &stack->walk.cfi.row;
+	uintptr_t sp = walker->registers[CFI_SP];
+
+	/* Only a function that a signal interrupted can be without a frame of its own. */
+	bool may_stay = walker->is_interrupted;
+	walker->is_interrupted = row->is_signal_frame;
+	stack->is_in_signal_handler |= row->is_signal_frame;
+	if (!cfi_step(row, walker->registers, &walker->window))
+		return STEP_LAST;
+	return may_stay || walker->registers[CFI_SP] != sp ? STEP_TAKEN : STEP_LAST;
+}
+
 static __attribute__((noinline)) enum step step_by_tables(struct walker *walker, uintptr_t address,
                                                           enum wire_frame_kind *kind)
 {
@@ -157,27 +172,26 @@ static __attribute__((noinline)) enum step step_by_tables(struct walker *walker,
 	*kind = is_native ? WIRE_FRAME_NATIVE : WIRE_FRAME_JIT;
 	if (is_native ? !module_announce(walker->writer, &object) : !jit_announce(walker->writer))
 		return STEP_FAILED;
+	stack->walk.row_address = 0;
 	/* Off the thread's own stack, a module's frame without a table is a coroutine's first. */
 	if (!frame_row_find(&stack->walk.cfi, is_native ? &object : NULL, address))
 		return !is_native || is_on_own_stack(sp) ? step_by_frame_pointer(walker) : STEP_LAST;
+	if (is_native) {
+		stack->walk.row_address = address;
+		stack->walk.row_generation = walker->generation;
+	}
 	if (walker->is_sp_guessed)
 		correct_sp(walker, row);
 
 	struct short_row brief = { .address = address, .generation = walker->generation };
 	if (shorten(row, &brief))
 		*slot_for(walker, address) = brief;
-
-	/* Only a function that a signal interrupted can be without a frame of its own. */
-	bool may_stay = walker->is_interrupted;
-	walker->is_interrupted = row->is_signal_frame;
-	stack->is_in_signal_handler |= row->is_signal_frame;
-	if (!cfi_step(row, walker->registers, &walker->window))
-		return STEP_LAST;
-	return may_stay || walker->registers[CFI_SP] != sp ? STEP_TAKEN : STEP_LAST;
+	return step_by_whole_row(walker);
 }
 
 static inline enum step step(struct walker *walker, uintptr_t address, enum wire_frame_kind *kind)
 {
+	const struct walk_memory *walk = &walker->writer->stack.walk;
 	const struct short_row *row = slot_for(walker, address);
 
 	if (is_on_own_stack(walker->registers[CFI_SP]))
@@ -186,6 +200,10 @@ static inline enum step step(struct walker *walker, uintptr_t address, enum wire
 	if (likely(row->address == address && row->generation == walker->generation &&
 	           !walker->is_sp_guessed))
 		return step_by_short_row(walker, row);
+	/* Mostly a stack has one row that is not short, and always the same: main's on i686, say. */
+	if (walk->row_address == address && walk->row_generation == walker->generation &&
+	    !walker->is_sp_guessed)
+		return step_by_whole_row(walker);
 	return step_by_tables(walker, address, kind);
 }
 

@@ -24,6 +24,8 @@ struct short_row {
 struct walk_memory {
 	uint32_t positioned; /* the stack's depth, or 0 if it is not all on the thread's own stack */
 	struct cfi_workspace cfi;
+	uintptr_t row_address; /* what cfi.row describes; 0: nothing */
+	uint32_t row_generation;
 	uint64_t words[WIRE_MAX_DEPTH];      /* innermost first */
 	uintptr_t positions[WIRE_MAX_DEPTH]; /* likewise */
 	struct short_row rows[1 << SHORT_ROW_BITS];
