@@ -9,7 +9,10 @@
 #define SESSION_VARIABLE "DD_MEMPROF_SESSION"
 #define LIBRARY_FILE_NAME "libddmem.so"
 
-enum { TOKEN_LENGTH = 32, DEFAULT_STARTUP_WAIT_MS = 3000 };
+enum {
+	TOKEN_LENGTH = 32,
+	DEFAULT_STARTUP_WAIT_MS = 3000
+};
 
 struct hello {
 	uint32_t magic;
@@ -21,9 +24,19 @@ struct hello {
 };
 
 /* The descriptors that come with a welcome. A forked child has the last two already. */
-enum { WELCOME_POOL, WELCOME_CONTROL, WELCOME_COMMON, WELCOME_DESCRIPTORS };
+enum {
+	WELCOME_POOL,
+	WELCOME_CONTROL,
+	WELCOME_COMMON,
+	WELCOME_DESCRIPTORS
+};
 
-enum welcome_verdict { WELCOME_ACCEPTED, WELCOME_WRONG_VERSION, WELCOME_WRONG_USER, WELCOME_NO_RESOURCES };
+enum welcome_verdict {
+	WELCOME_ACCEPTED,
+	WELCOME_WRONG_VERSION,
+	WELCOME_WRONG_USER,
+	WELCOME_NO_RESOURCES
+};
 
 struct welcome {
 	uint32_t verdict;

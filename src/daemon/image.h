@@ -48,10 +48,10 @@ struct image {
 	uint64_t start_stamp, start_time, end_time;
 	enum process_end end; /* known before the end, if it called exit() */
 	int status;
-	struct profile_coverage coverage; /* once it has ended; before, see image_coverage() */
-	struct heap_process *memory;      /* NULL if nothing was recorded or inherited */
+	struct profile_coverage coverage;  /* once it has ended; before, see image_coverage() */
+	struct heap_process *memory;       /* NULL if nothing was recorded or inherited */
 	struct resident_history *resident; /* NULL until it is measured */
-	struct image_life *life;          /* NULL once it has ended */
+	struct image_life *life;           /* NULL once it has ended */
 
 	struct track track;
 	struct thread_groups thread_groups; /* once it has ended */
