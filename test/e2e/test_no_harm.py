@@ -188,7 +188,9 @@ class Many(DaemonCase):
         self.assertIn("out of descriptors", result.stderr)
         children = [process for process in self.json(self.profile)["processes"] if process["forked"]]
         self.assertEqual(len(children), 60)
-        self.assertEqual(self.held(self.profile), 10000 * sum(child["profiled"] for child in children))
+        # Not by function: there may have been no descriptor left to read the program's symbols with.
+        self.assertEqual([child["totals"]["live-bytes"] or 0 for child in children],
+                         [10000 * child["profiled"] for child in children])
 
     def test_processes_at_once_add_up_and_those_in_a_row_do_not(self):
         for step, peak in (("crowd", 50 * 10000), ("row", 10000)):

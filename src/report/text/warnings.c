@@ -156,8 +156,9 @@ void print_caveats(struct screen *screen, const struct selection *selection, con
 	print_unscanned(screen, selection);
 	if (waited >= NOTICEABLE_WAIT && waited >= profile->duration / NOTICEABLE_WAIT_DIVISOR) {
 		screen_label(screen, TONE_LABEL, "Slowed");
-		screen_sentence(screen, TONE_PLAIN, "threads waited %s in all for the daemon to catch up",
-		                format_duration(waited).text);
+		screen_sentence(screen, TONE_PLAIN, "threads waited %s in all for the daemon to catch up; %s",
+		                format_duration(waited).text,
+		                profile->sample_interval ? "try a larger --sample" : "try --sample 512K");
 	}
 	print_python_arenas(screen, selection);
 	for (size_t i = 0; i < profile->note_count; i++) {

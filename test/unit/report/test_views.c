@@ -118,6 +118,7 @@ START_TEST(the_first_screen_tells_what_went_wrong)
 	expect("busybox (pid 12) not profiled: it is statically linked");
 	expect("3.0 kB live now");
 	expect("waited 2.00 s");
+	expect("--sample");
 	expect("the disk was full");
 }
 END_TEST
