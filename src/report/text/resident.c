@@ -105,7 +105,7 @@ size_t print_resident_hint(struct screen *screen, const struct selection *select
 
 	uint64_t total = resident_total(peak);
 	/* Of two that are as large, the earlier may have caught the program in the middle of freeing. */
-	bool latest_is_as_large = resident_total(latest) >= total - total / MINOR_PART_DIVISOR;
+	bool latest_is_as_large = latest && resident_total(latest) >= total - total / MINOR_PART_DIVISOR;
 	bool prefers_latest = !needs_explaining(peak) || (latest_is_as_large && needs_explaining(latest));
 	bool explains =
 		needs_explaining(peak) || (needs_explaining(latest) && resident_total(latest) > total / 2);
