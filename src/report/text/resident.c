@@ -104,15 +104,18 @@ size_t print_resident_hint(struct screen *screen, const struct selection *select
 		return 0;
 
 	uint64_t total = resident_total(peak);
+	const struct profile_resident *explained = needs_explaining(peak) ? peak : NULL;
 	/* Of two that are as large, the earlier may have caught the program in the middle of freeing. */
-	bool latest_is_as_large = latest && resident_total(latest) >= total - total / MINOR_PART_DIVISOR;
-	bool prefers_latest = !needs_explaining(peak) || (latest_is_as_large && needs_explaining(latest));
-	bool explains =
-		needs_explaining(peak) || (needs_explaining(latest) && resident_total(latest) > total / 2);
+	uint64_t least = explained ? total - total / MINOR_PART_DIVISOR : total / 2 + 1;
+
+	if (latest && needs_explaining(latest) && resident_total(latest) >= least)
+		explained = latest;
+
+	bool explains = explained != NULL;
 	bool has_inherited = peak->inherited > total / MINOR_PART_DIVISOR;
 
-	if (explains)
-		print_explanation(screen, selection->profile, prefers_latest ? latest : peak);
+	if (explained)
+		print_explanation(screen, selection->profile, explained);
 	if (has_inherited) {
 		screen_label(screen, TONE_LABEL, "Forked");
 		screen_sentence(screen, TONE_PLAIN,
