@@ -1,5 +1,6 @@
 #include "daemon/resident_account.h"
 
+#include "base/starts_with.h"
 #include "daemon/kernel_file.h"
 #include "daemon/smaps.h"
 
@@ -30,11 +31,6 @@ struct survey {
 static uint64_t scale(uint64_t value, uint64_t part, uint64_t of)
 {
 	return part == of ? value : of ? (uint64_t)((double)value * (double)part / (double)of) : 0;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
 }
 
 static enum resident_part part_of_object(const struct smaps_region *region)

@@ -204,15 +204,8 @@ static int carry_out(const struct launch *launch, const struct plan *plan, char 
 	return error;
 }
 
-static void *map_workspace(size_t size)
-{
-	KEEP_ERRNO();
-
-	return sys_map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-}
-
 /* NULL if size is 0, or there is no memory. */
-#define WORKSPACE(size) ((size) > LARGEST_ON_STACK ? map_workspace(size) : (size) ? alloca(size) : NULL)
+#define WORKSPACE(size) ((size) > LARGEST_ON_STACK ? sys_map_zeroed(size) : (size) ? alloca(size) : NULL)
 
 static void drop_workspace(void *workspace, size_t size)
 {

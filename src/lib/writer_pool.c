@@ -39,7 +39,7 @@ static _Atomic bool borrowing_timed_out;
 
 static void *map_wiped(size_t size)
 {
-	void *memory = sys_map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	void *memory = sys_map_zeroed(size);
 
 	if (memory)
 		sys_advise(memory, size, MADV_WIPEONFORK);

@@ -6,16 +6,12 @@
 #include <sys/utsname.h>
 
 #include "base/memory.h"
+#include "base/starts_with.h"
 #include "report/safe_text.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define SERVICE_KEY "service_name="
 #define HOST_KEY "host="
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
 
 /* The syntax has no way to escape anything. */
 static const char *find_fault(const char *label)

@@ -5,13 +5,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/starts_with.h"
 
 #define ANONYMOUS "(anonymous namespace)"
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
 
 static bool is_word_character(char character)
 {

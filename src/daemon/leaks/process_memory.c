@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 
+#include "base/starts_with.h"
 #include "daemon/kernel_file.h"
 #include "daemon/recording.h"
 
@@ -34,11 +35,6 @@ size_t count_running_threads(int pid, int *reachable)
 	}
 	closedir(folder);
 	return count;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
 }
 
 static bool add_area(void *context, const struct process_mapping *mapping)

@@ -111,7 +111,6 @@ size_t print_resident_hint(struct screen *screen, const struct selection *select
 	if (latest && needs_explaining(latest) && resident_total(latest) >= least)
 		explained = latest;
 
-	bool explains = explained != NULL;
 	bool has_inherited = peak->inherited > total / MINOR_PART_DIVISOR;
 
 	if (explained)
@@ -123,7 +122,7 @@ size_t print_resident_hint(struct screen *screen, const struct selection *select
 		                format_bytes(total).text, format_bytes(peak->inherited).text,
 		                format_bytes(total - MIN(total, peak->inherited)).text);
 	}
-	return (size_t)explains + has_inherited;
+	return (size_t)(explained != NULL) + has_inherited;
 }
 
 static void print_cell(struct screen *screen, enum tone tone, uint64_t bytes, uint64_t total)
