@@ -15,6 +15,7 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent / "test"
 JOB_SECONDS = 900
+FOREIGN = ("aarch64", "armhf", "i686")
 
 
 @dataclass
@@ -50,17 +51,15 @@ def run_unit(build: Path) -> Outcome:
     return outcome
 
 
-def run_cases(build: Path) -> Outcome:
-    outcome = execute(TESTS / "cases/run", build)
+def run_cases(build: Path, *system: object) -> Outcome:
+    outcome = execute(*system, TESTS / "cases/run", build)
     if counts := re.search(r"^(\d+) passed, (\d+) failed$", outcome.output, re.M):
         outcome.passed, outcome.failed = map(int, counts.groups())
     return outcome
 
 
-def run_module(name: str) -> Outcome:
-    folder, module = name.split("/")
-    outcome = execute(sys.executable, "-m", "unittest", "discover", "-s", TESTS / folder,
-                      "-p", module + ".py")
+def run_module(folder: str, module: str, *python: object) -> Outcome:
+    outcome = execute(*python, "-m", "unittest", "discover", "-s", TESTS / folder, "-p", module + ".py")
     if endings := re.findall(r"^Ran (\d+) tests? in .*\n\n(.*)$", outcome.output, re.M):
         ran, verdict = endings[-1]
         # Skipped tests count as failed.
@@ -69,9 +68,21 @@ def run_module(name: str) -> Outcome:
     return outcome
 
 
+def run_named(build: Path, name: str) -> Outcome:
+    folder, _, module = name.partition("/")
+    if folder in FOREIGN:
+        system = (TESTS.parent / "scripts/emulate", folder)
+        if module == "cases":
+            return run_cases(build / folder, *system)
+        return run_module("e2e", module, *system, "host-python3")
+    if module:
+        return run_module(folder, module, sys.executable)
+    return run_unit(build) if name == "unit" else run_cases(build)
+
+
 def run_job(build: Path, name: str) -> Outcome:
     start = time.monotonic()
-    outcome = {"unit": run_unit, "cases": run_cases}.get(name, lambda _: run_module(name))(build)
+    outcome = run_named(build, name)
     if outcome.status != 0 or outcome.passed == 0:
         outcome.failed = max(outcome.failed, 1)
     outcome.seconds = time.monotonic() - start
@@ -83,9 +94,12 @@ def jobs_of(suite: str) -> list[str]:
         return [suite]
     if suite in ("e2e", "heavy"):
         return [f"{suite}/{path.stem}" for path in sorted((TESTS / suite).glob("test_*.py"))]
+    if suite in FOREIGN:
+        return [f"{suite}/{job.removeprefix('e2e/')}" for job in ("cases", *jobs_of("e2e"))]
     name = suite.removeprefix("test/").removesuffix(".py")
-    if name.count("/") != 1 or not (TESTS / f"{name}.py").is_file():
-        print(f"no suite '{suite}'; choose unit, cases, e2e, heavy or e2e/test_NAME", file=sys.stderr)
+    folder = name.partition("/")[0]
+    if folder not in ("e2e", "heavy", *FOREIGN) or name not in jobs_of(folder):
+        print(f"no suite '{suite}'; try --help", file=sys.stderr)
         sys.exit(2)
     return [name]
 

@@ -5,6 +5,7 @@ One module alone: scripts/test e2e/test_NAME
 import contextlib
 import json
 import os
+import platform
 import signal
 import subprocess
 import tempfile
@@ -20,6 +21,23 @@ DDMEM = BUILD / "ddmem"
 LIBRARY = BUILD / "libddmem.so"
 PYTHON = "/usr/bin/python3"
 SANITIZER = os.environ.get("DDMEM_SANITIZER", "")  # "address" or "thread" under scripts/sanitize
+# Under scripts/emulate, the compilers and the profiled programs are foreign. This interpreter is not.
+ARCHITECTURE = os.environ.get("DDMEM_ARCHITECTURE", platform.machine())
+EMULATOR = os.environ.get("DDMEM_EMULATOR", "")
+WORD = 4 if ARCHITECTURE in ("i686", "armhf") else 8
+
+
+def needs_real_kernel(feature):
+    """Marks a test that qemu-user cannot run, for want of this feature."""
+    def mark(test):
+        test.needs_real_kernel = feature
+        return None if EMULATOR == "qemu-user" else test
+    return mark
+
+
+def not_on(*architectures, because):
+    """Marks a test whose subject does not exist there."""
+    return lambda test: None if ARCHITECTURE in architectures else test
 
 
 @dataclass
