@@ -85,13 +85,22 @@ static struct dynamic_symbols read_dynamic_section(const struct link_map *object
 	return table;
 }
 
+/* Not strcmp(): a sanitizer replaces it, and calls our syscall() before the replacement works. */
+static bool is_same_name(const char *name, const char *other)
+{
+	for (; *name == *other; name++, other++)
+		if (!*name)
+			return true;
+	return false;
+}
+
 static bool defines(const struct dynamic_symbols *table, uint32_t index, const char *name)
 {
 	const ElfW(Sym) *symbol = &table->symbols[index];
 
 	return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
 	       !(table->versions && table->versions[index] & VERSION_HIDDEN) &&
-	       strcmp(table->names + symbol->st_name, name) == 0;
+	       is_same_name(table->names + symbol->st_name, name);
 }
 
 struct gnu_hash {
