@@ -1,7 +1,7 @@
 """Allocation counts and bytes, held to Valgrind and to arithmetic."""
 import re
 
-from harness import LIBRARY, WORKLOADS, Case
+from harness import LIBRARY, WORD, WORKLOADS, Case
 
 
 class AgreesWithValgrind(Case):
@@ -75,5 +75,8 @@ class LibraryFootprint(Case):
     def test_it_exports_only_its_hooks(self):
         listed = (WORKLOADS.parent / "exported_symbols.txt").read_text()
         allowed = {word for line in listed.splitlines() if not line.startswith("#") for word in line.split()}
+        if WORD == 4:
+            allowed = {re.sub(r"^(_Zn[wa]|_Zd[la]Pv)m", r"\1j", name) for name in allowed}
+            allowed |= {"__prctl_time64", "__wait3_time64", "__wait4_time64"}
         exported = set(self.output("nm", "-D", "--defined-only", "--just-symbols", LIBRARY).split())
         self.assertEqual(exported, allowed)

@@ -1,9 +1,8 @@
 """Which programs are followed, and that the others run untouched."""
-import platform
 import struct
 
 from daemon_case import DaemonCase
-from harness import DDMEM
+from harness import DDMEM, WORD
 
 
 class Followed(DaemonCase):
@@ -45,11 +44,10 @@ class Followed(DaemonCase):
         self.assertEqual((self.held(self.dir / "inner.ddmem"), self.held(result)), (70, 0))
 
     def test_programs_built_with_sanitizers(self):
-        for compiler, sanitizer in (("gcc", "address"), ("gcc", "thread"), ("gcc", "leak")):
+        for sanitizer in ("address", "thread", "leak") if WORD == 8 else ("address",):
             with self.subTest(sanitizer):
-                program = self.compile("puppet.c", f"-fsanitize={sanitizer}", name=sanitizer,
-                                       compiler=compiler)
-                steps = ("setarch", platform.machine(), "-R", program, "churn", 1000, "say", "fine")
+                program = self.compile("puppet.c", f"-fsanitize={sanitizer}", name=sanitizer)
+                steps = ("setarch", "-R", program, "churn", 1000, "say", "fine")
                 result = self.record(*steps, env={"ASAN_OPTIONS": None})
                 self.assertEqual(result.stdout, "fine\n")
                 self.assertEqual(self.total(result, "churn", "allocs"), 1000)

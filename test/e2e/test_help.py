@@ -1,8 +1,9 @@
 """--help, the man page and the reference agree, and a typing mistake gets a suggestion."""
 import os
 import re
+import sys
 
-from harness import BUILD, DDMEM, ROOT, Case
+from harness import DDMEM, ROOT, Case
 
 COMMANDS = ["run", "serve", "top", "snapshot", "stop", "report", "diff", "check", "bench"]
 DOCS = ROOT / "docs"
@@ -24,6 +25,11 @@ class Help(Case):
 
     def options_of(self, command):
         return self.output(DDMEM, command, "--help").split("\nOptions:\n")[1].split("\nExamples:\n")[0]
+
+    def man_page(self):
+        """A cross build has none of its own."""
+        packaging = ROOT / "packaging"
+        return self.output(sys.executable, packaging / "man_page.py", packaging / "ddmem.1.in", DOCS, DDMEM)
 
     def test_every_command_is_listed_and_has_an_example_of_its_own_flags(self):
         self.assertEqual(re.findall(r"^  (\w+)  +[A-Z]", self.output(DDMEM, "--help"), re.M), COMMANDS)
@@ -51,7 +57,7 @@ class Help(Case):
         self.assertIn("did you mean --version?", self.ddmem("--verison").stderr)
 
     def test_the_man_page_has_every_flag_under_its_command(self):
-        page = (BUILD / "packaging/ddmem.1").read_text().replace("\\-", "-")
+        page = self.man_page().replace("\\-", "-")
         sections = dict(re.findall(r"^\.SS ddmem (\w+)\n(.*?)(?=^\.S[SH])", page, re.M | re.S))
         for command in COMMANDS:
             with self.subTest(command):
@@ -66,8 +72,8 @@ class Help(Case):
     def test_the_reference_and_the_man_page_have_every_recording_variable(self):
         variables = set(re.findall(r"DD_MEMPROF_\w+", (ROOT / "src/cli/recording_options.c").read_text()))
         self.assertIn("DD_MEMPROF_OUTPUT", variables)
-        for page in (DOCS / "reference.md", BUILD / "packaging/ddmem.1"):
-            self.assertLessEqual(variables, set(re.findall(r"DD_MEMPROF_\w+", page.read_text())), page)
+        for page in ((DOCS / "reference.md").read_text(), self.man_page()):
+            self.assertLessEqual(variables, set(re.findall(r"DD_MEMPROF_\w+", page)))
 
     def test_every_link_in_the_manual_leads_somewhere(self):
         links = [(page, *link) for page in (*ROOT.glob("*.md"), *DOCS.glob("*.md"), *ROOT.glob("design/*.md"))

@@ -6,7 +6,7 @@ import statistics
 import time
 import unittest
 
-from harness import DDMEM, LIBRARY, PYTHON, SANITIZER, WORKLOADS, Case
+from harness import DDMEM, LIBRARY, PYTHON, SANITIZER, WORD, WORKLOADS, Case
 
 INTERVAL = 8192
 ROUNDS = 40000
@@ -151,7 +151,7 @@ class Budget(Case):
 
     def test_blocks_are_thinned(self):
         report = self.run_within(64, self.compile(WORKLOADS / "churn.c"), "hold", 6000000)
-        asked = 6000000 * (32 + 8)
+        asked = 6000000 * (32 + WORD)
         self.assertAlmostEqual(report["totals"]["peak-bytes"], asked, delta=asked / 12)
         self.assertTrue(0 < report["margins"]["peak-bytes"] < asked / 20)
         self.assertLess(report["totals"]["live-bytes"], 10000)

@@ -36,7 +36,7 @@ WEAK void *mi_heap_new(void);
 WEAK void *mi_heap_calloc(void *heap, size_t count, size_t size);
 WEAK void mi_heap_destroy(void *heap);
 WEAK int MallocExtension_GetOwnership(const void *block);
-WEAK int mi_is_in_heap_region(const void *block);
+WEAK int mi_check_owned(const void *block);
 WEAK int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t size);
 
 enum {
@@ -162,7 +162,7 @@ static const char *owner_of_malloc(void)
 		return "jemalloc";
 	if (tc_malloc && MallocExtension_GetOwnership(block) == 1)
 		return "tcmalloc";
-	return mi_malloc && (char)mi_is_in_heap_region(block) ? "mimalloc" : "glibc";
+	return mi_malloc && (char)mi_check_owned(block) ? "mimalloc" : "glibc";
 }
 
 #ifdef __cplusplus
@@ -170,7 +170,7 @@ static const char *owner_of_malloc(void)
 
 static void survive_bad_alloc()
 {
-	volatile size_t too_much = SIZE_MAX / 4;
+	volatile size_t too_much = SIZE_MAX - (1 << 24);
 
 	try {
 		use(operator new(too_much));
@@ -182,7 +182,7 @@ static void survive_bad_alloc()
 
 int main(void)
 {
-	static const char *const names[] = { "mallocx", "tc_malloc", "mi_malloc", "free_sized", "_Znwm" };
+	static const char *const names[] = { "mallocx", "tc_malloc", "mi_malloc", "free_sized", "_ZdlPv" };
 	pthread_t thread;
 
 	printf("%s weak %d%d%d dlsym ", owner_of_malloc(), !!mallocx, !!tc_malloc, !!mi_malloc);

@@ -46,7 +46,7 @@ static void give_up()
 
 static void run_out_of_memory()
 {
-	volatile size_t too_much = size_t(-1) / 4;
+	volatile size_t too_much = size_t(-1) / 2 + 1;
 
 	std::set_new_handler(give_up);
 	try {
