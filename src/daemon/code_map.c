@@ -1,6 +1,7 @@
 #include "daemon/code_map.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #define XXH_INLINE_ALL
@@ -46,13 +47,13 @@ struct file_search {
 	char *path;
 };
 
-static bool holds_address(void *context, const struct process_mapping *mapping)
+static bool begins_at_address(void *context, const struct process_mapping *mapping)
 {
 	struct file_search *search = context;
 
 	if (mapping->end <= search->address)
 		return false;
-	if (mapping->start <= search->address && mapping->path[0] == '/') {
+	if (mapping->start == search->address && mapping->path[0] == '/') {
 		search->start = mapping->start;
 		search->end = mapping->end;
 		search->path = xstrdup(mapping->path);
@@ -79,15 +80,25 @@ static int if_regular(int fd)
 	return fd;
 }
 
+/* Not so if the loader was run as a command, or under an emulator. */
+static bool is_executable_of(int pid, const char *path)
+{
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
+	char target[PATH_MAX] = "";
+
+	return readlink(link, target, sizeof(target) - 1) > 0 && strcmp(target, path) == 0;
+}
+
 /* The loader's name may be relative, or empty for the program, and the file may lie in another mount
  * namespace. The kernel knows better, where it will tell us. */
 static struct new_module open_module(const struct wire_module *module, const char *name, int pid)
 {
-	struct file_search search = { .address = module->start };
+	struct file_search search = { .address = module->start & -(uint64_t)getpagesize() };
 	int fd = -1;
 
-	find_mapping(pid, holds_address, &search);
+	find_mapping(pid, begins_at_address, &search);
 
+	bool is_executable = !name[0] && (!search.path || is_executable_of(pid, search.path));
 	AUTO_FREE char *path = search.path ? search.path : xstrdup(name);
 	/* What is there now under that name may be another file. Only a build id can tell. */
 	bool may_open_by_name = (!cut_deleted_suffix(path) || module->build_id_size) && path[0] == '/';
@@ -95,7 +106,7 @@ static struct new_module open_module(const struct wire_module *module, const cha
 	if (search.path)
 		fd = if_regular(open_kernel_file("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, search.start,
 		                                 search.end));
-	if (fd < 0 && !name[0])
+	if (fd < 0 && is_executable)
 		fd = if_regular(open_kernel_file("/proc/%d/exe", pid));
 	if (fd < 0 && may_open_by_name)
 		fd = if_regular(open_kernel_file("/proc/%d/root%s", pid, path));

@@ -4,6 +4,7 @@ import re
 import shutil
 import threading
 
+from harness import DDMEM
 from symbol_tools import RecordedCase
 
 
@@ -116,6 +117,15 @@ class ChangingFiles(RecordedCase):
         found = {stack[-1]: value for stack, value in self.stacks(result, "live-bytes")
                  if re.fullmatch(r"f\d+", stack[-1])}
         self.assertEqual(found, {f"f{i:05}": 1000 for i in range(count)})
+
+
+class Loader(RecordedCase):
+    def test_a_program_that_it_is_told_to_run_is_named(self):
+        program = self.compile("deep_stack.c")
+        loader = re.search(r"interpreter: (.*)\]", self.output("readelf", "-l", program))[1]
+        # In a user namespace the daemon is like any user's: /proc/PID/map_files is closed to it.
+        self.output("unshare", "--user", "--map-root-user", DDMEM, "-o", "p.ddmem", loader, program, 3)
+        self.assertEqual(self.total(self.dir / "p.ddmem", "innermost", "live-bytes"), 1021)
 
 
 class Lines(RecordedCase):
