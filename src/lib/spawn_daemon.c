@@ -37,10 +37,10 @@ static bool find_program(void)
 	return try_program(library, "ddmem") || try_program(library, BINDIR_FROM_LIBDIR "/ddmem");
 }
 
-/* With no exit signal, the child is invisible to SIGCHLD and to wait(). No atfork handler runs. */
-static long quiet_fork(void)
+/* No atfork handler runs. With an exit signal of 0, the child is invisible to SIGCHLD and to wait(). */
+static long raw_fork(long exit_signal)
 {
-	return syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+	return syscall(SYS_clone, exit_signal, 0L, 0L, 0L, 0L);
 }
 
 static _Noreturn void quit(void)
@@ -86,7 +86,7 @@ static _Noreturn void run_middle_process(int ready_fd, bool stays)
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, NULL, sizeof(all_signals));
 	syscall(SYS_setsid);
 
-	long daemon = quiet_fork();
+	long daemon = raw_fork(SIGCHLD);
 	if (daemon == 0)
 		become_daemon(ready_fd);
 	if (daemon > 0 && stays) {
@@ -115,7 +115,9 @@ bool spawn_daemon(uint32_t deadline_ms)
 		return false;
 	}
 
-	long middle = quiet_fork();
+	long middle = raw_fork(0);
+	if (middle < 0 && errno == EINVAL && !middle_stays) /* qemu-user makes no invisible child */
+		middle = raw_fork(SIGCHLD);
 	if (middle == 0)
 		run_middle_process(ready[1], middle_stays);
 	sys_close(ready[1]);
