@@ -103,10 +103,11 @@ class Processes(Case):
             (self.dir / f"{i}.c").write_text(f"int f{i}(int x) {{ return x * {i}; }}\n")
             rules += f"build {i}.o: cc {i}.c\n"
         (self.dir / "build.ninja").write_text(rules)
-        self.output("ninja", "-j4")
+        env = {"PATH": "/usr/bin:/bin"}
+        self.output("ninja", "-j4", env=env)
         native = {path.name: path.read_bytes() for path in self.dir.glob("*.o")}
         self.output("ninja", "-t", "clean")
-        report = self.json(self.record("ninja", "-j4", env={"PATH": "/usr/bin:/bin"}), "--top", "1")
+        report = self.json(self.record("ninja", "-j4", env=env), "--top", "1")
         self.assertEqual({path.name: path.read_bytes() for path in self.dir.glob("*.o")}, native)
         names = [process["name"] for process in report["processes"] if not process["forked"]]
         self.assertEqual([names.count(name) for name in ("gcc", "cc1", "as")], [8, 8, 8])

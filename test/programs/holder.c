@@ -139,7 +139,7 @@ static void remap(void)
 	mprotect(reserved, 2L * UNIT, PROT_READ); /* 13 are left */
 
 	char *grown = regrow(map_anonymous(UNIT, PROT_READ | PROT_WRITE), UNIT, 40L * UNIT);
-	regrow(grown, 40L * UNIT, (size_t)-1 / 4); /* fails */
+	regrow(grown, 40L * UNIT, (size_t)-UNIT); /* fails */
 }
 
 int main(int argc, char **argv)
