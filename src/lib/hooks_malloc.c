@@ -23,9 +23,15 @@ EXPORTED void *malloc(size_t size)
 }
 
 /* If the product overflows, the allocator fails and nothing is recorded. */
+static __attribute__((noinline)) void *calloc_recorded(size_t count, size_t size)
+{
+	allocator_prepare();
+	return record_alloc(allocator.call.calloc(count, size), count * size, CALLER());
+}
+
 EXPORTED void *calloc(size_t count, size_t size)
 {
-	return ALLOCATE(count * size, allocator.call.calloc(count, size));
+	return sampler_skips(count * size) ? allocator.call.calloc(count, size) : calloc_recorded(count, size);
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)

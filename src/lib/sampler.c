@@ -8,7 +8,8 @@
 enum {
 	BUCKET_SLOTS = 7,
 	BUCKETS = 1 << 14,
-	STUCK = UINT8_MAX
+	STUCK = UINT8_MAX,
+	MOST_IN_SMALL_FILTER = 64 /* then one free in 64 passes it by mistake */
 };
 
 /* The sampled blocks that are live. Where a bucket has overflowed, every free that passes the filter
@@ -20,6 +21,7 @@ struct bucket {
 
 LARGE_TABLE struct free_filter free_filter;
 static struct bucket *sampled; /* BUCKETS of them, if the process has sampled from its start */
+static _Atomic int32_t filtered_blocks;
 static uint64_t process_seed;
 static _Atomic uint32_t seeded_threads;
 
@@ -130,13 +132,24 @@ static struct bucket *bucket_of(uint64_t address)
 	return &sampled[address * 0x9e3779b97f4a7c15u >> 50];
 }
 
-static void change_count(uint64_t address, int change)
+static void change_slot(_Atomic uint8_t *slot, int change)
 {
-	_Atomic uint8_t *slot = free_filter_slot(address);
-
 	for (uint8_t count = *slot;
 	     count != STUCK && !atomic_compare_exchange_weak(slot, &count, (uint8_t)(count + change));)
 		continue;
+}
+
+static void note_filtered(int change)
+{
+	if ((filtered_blocks += change) > MOST_IN_SMALL_FILTER && free_filter.mask == FILTER_SMALL)
+		free_filter.mask = FILTER_LARGE;
+}
+
+static void change_count(uint64_t address, int change)
+{
+	change_slot(free_filter_slot(address, FILTER_SMALL), change);
+	change_slot(free_filter_slot(address, FILTER_LARGE), change);
+	note_filtered(change);
 }
 
 static bool replace(struct bucket *bucket, uint64_t old, uint64_t new)
@@ -171,8 +184,11 @@ bool sampler_forget(uint64_t address)
 
 void sampler_always_see_free(const void *block)
 {
-	if (free_filter.is_active)
-		*free_filter_slot((uintptr_t)block) = STUCK;
+	if (free_filter.mask == FILTER_OFF)
+		return;
+	*free_filter_slot((uintptr_t)block, FILTER_SMALL) = STUCK;
+	*free_filter_slot((uintptr_t)block, FILTER_LARGE) = STUCK;
+	note_filtered(1);
 }
 
 void sampler_start(bool is_forked)
@@ -189,7 +205,7 @@ void sampler_start(bool is_forked)
 	self.until_sample = 0;
 	if (!is_forked && current_interval() && (sampled = sys_map_zeroed(BUCKETS * sizeof(*sampled)))) {
 		allocator_prepare(); /* free() will call it without looking */
-		free_filter.is_active = true;
+		free_filter.mask = FILTER_SMALL;
 	}
 }
 
@@ -243,5 +259,6 @@ int sampler_create_thread(__typeof__(&pthread_create) create, pthread_t *thread,
 
 void sampler_ignore_frees(void)
 {
-	free_filter.is_active = true;
+	if (free_filter.mask == FILTER_OFF)
+		free_filter.mask = FILTER_SMALL;
 }

@@ -10,14 +10,17 @@
 #include "lib/sys.h"
 #include "lib/thread.h"
 
-enum {
-	FREE_FILTER_SLOTS = 1 << 16
+/* Both tables know every sampled block, so either may be asked. The small one stays in the cache. */
+enum free_filter_mask {
+	FILTER_OFF = 0,
+	FILTER_SMALL = (1 << 12) - 1,
+	FILTER_LARGE = (1 << 16) - 1
 };
 
 struct free_filter {
-	/* Only if the process has sampled from its start: blocks recorded exactly are not in the filter. */
-	_Atomic bool is_active;
-	_Atomic uint8_t counts[FREE_FILTER_SLOTS]; /* of sampled blocks; 255 stays for good */
+	/* Off unless the process has sampled from its start: blocks recorded exactly are not in the filter. */
+	_Atomic uint32_t mask;
+	_Atomic uint8_t counts[2 * FILTER_LARGE + 1]; /* each table begins at its mask; 255 stays for good */
 };
 
 extern struct free_filter free_filter;
@@ -32,16 +35,17 @@ static inline bool sampler_skips(size_t size)
 }
 
 /* Neighbouring blocks get neighbouring slots, so a hot part of the heap needs few cache lines. */
-static inline _Atomic uint8_t *free_filter_slot(uint64_t address)
+static inline _Atomic uint8_t *free_filter_slot(uint64_t address, uint32_t mask)
 {
-	return &free_filter.counts[(uint16_t)((uintptr_t)address >> 4 ^ (uintptr_t)address >> 20)];
+	return &free_filter.counts[mask + (((uintptr_t)address >> 4 ^ (uintptr_t)address >> 20) & mask)];
 }
 
 /* The whole cost of nearly every free of a block that was not sampled. */
 static inline bool sampler_skips_free(uint64_t address)
 {
-	return atomic_load_explicit(&free_filter.is_active, memory_order_relaxed) &&
-	       likely(!atomic_load_explicit(free_filter_slot(address), memory_order_relaxed));
+	uint32_t mask = atomic_load_explicit(&free_filter.mask, memory_order_relaxed);
+
+	return likely(mask && !atomic_load_explicit(free_filter_slot(address, mask), memory_order_relaxed));
 }
 
 /* Call it before the thread gets a ring of its own. The fast path would otherwise record its blocks
