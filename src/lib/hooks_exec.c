@@ -105,10 +105,8 @@ static struct plan make_plan(const struct launch *launch)
 {
 	KEEP_ERRNO();
 	struct plan plan = { .goal = ENVIRONMENT_WITHOUT_US, .library = settings.library };
-
-	session_notice_emulated_vfork();
-
 	bool is_ready = session_is_ready();
+
 	if (!settings.library || environment_is_foreign(launch->environment))
 		return (struct plan){ .goal = ENVIRONMENT_AS_IS };
 	if (!is_ready)

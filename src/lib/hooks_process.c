@@ -1,4 +1,5 @@
 /* The life of the process: its start, its threads, its forks, its end and the ends of its children. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -10,6 +11,7 @@
 #include "lib/leaks.h"
 #include "lib/next.h"
 #include "lib/record.h"
+#include "lib/redirect.h"
 #include "lib/stack_window.h"
 
 static _Atomic uint32_t fork_serials;
@@ -56,7 +58,7 @@ EXPORTED pid_t fork(void)
 	return report_fork(NEXT(fork)());
 }
 
-EXPORTED pid_t _Fork(void)
+static pid_t fork_without_handlers(void)
 {
 	before_fork();
 
@@ -66,6 +68,24 @@ EXPORTED pid_t _Fork(void)
 	else
 		after_fork_in_parent();
 	return report_fork(child);
+}
+
+EXPORTED pid_t _Fork(void)
+{
+	return fork_without_handlers();
+}
+
+/* qemu-user makes a fork of vfork(). Before version 8 it also accepts any advice and follows none, so
+ * nothing would tell the child to keep off its parent's rings. */
+static void follow_emulated_vforks(void)
+{
+	void *original = NULL;
+	struct dl_find_object libc;
+
+	if (syscall(SYS_madvise, session.common, sizeof(*session.common), -1) == 0 &&
+	    _dl_find_object(next_symbol("vfork"), &libc) == 0)
+		redirect_symbols(libc.dlfo_link_map,
+		                 &(struct redirection){ "vfork", (void *)fork_without_handlers, &original }, 1);
 }
 
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
@@ -211,6 +231,7 @@ __attribute__((constructor)) static void start(void)
 		/* Registered before libc registers the loader's handler, so it runs after every destructor.
 		 */
 		on_exit(at_exit, NULL);
+		follow_emulated_vforks();
 		self.in_allocator--;
 	}
 	allocator_prepare(); /* the program's first call may be one that no hook sees yet */

@@ -5,7 +5,6 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "lib/allocator.h"
 #include "lib/next.h"
 
 #if __SIZEOF_POINTER__ == 8
@@ -20,6 +19,7 @@ struct task {
 	const struct link_map *object;
 	const struct redirection *list;
 	size_t count;
+	uintptr_t lowest, highest; /* of the originals */
 	bool has_failed;
 };
 
@@ -97,7 +97,7 @@ static void rewrite_table(struct pen *pen, const struct link_map *object, const 
 		ElfW(Addr) *word = (void *)(object->l_addr + relocation->r_offset);
 		size_t symbol = SYMBOL_OF(relocation->r_info);
 
-		if (!symbol || (uintptr_t)word % sizeof(*word) || !is_allocator_code(*word))
+		if (!symbol || (uintptr_t)word % sizeof(*word) || *word < task->lowest || *word > task->highest)
 			continue;
 		for (const struct redirection *entry = task->list; entry < task->list + task->count; entry++)
 			if (*word == (uintptr_t)*entry->original &&
@@ -139,13 +139,16 @@ static int visit(struct dl_phdr_info *info, size_t size, void *task)
 bool redirect_symbols(const struct link_map *object, const struct redirection *list, size_t count)
 {
 	KEEP_ERRNO();
-	struct task task = { .object = object, .list = list, .count = count };
+	struct task task = { .object = object, .list = list, .count = count, .lowest = UINTPTR_MAX };
 
 	for (const struct redirection *entry = list; entry < list + count; entry++) {
 		const ElfW(Sym) *symbol = symbol_in(object, entry->name);
 
-		if (symbol && ELF32_ST_TYPE(symbol->st_info) == STT_FUNC)
-			*entry->original = (void *)(object->l_addr + symbol->st_value);
+		if (!symbol || ELF32_ST_TYPE(symbol->st_info) != STT_FUNC)
+			continue;
+		*entry->original = (void *)(object->l_addr + symbol->st_value);
+		task.lowest = MIN(task.lowest, (uintptr_t)*entry->original);
+		task.highest = MAX(task.highest, (uintptr_t)*entry->original);
 	}
 	dl_iterate_phdr(visit, &task);
 	return !task.has_failed;

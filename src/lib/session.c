@@ -1,10 +1,8 @@
 #include "lib/session.h"
 
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 
 #include "lib/allocator.h"
 #include "lib/greeting.h"
@@ -132,19 +130,6 @@ void session_forget_parent(void)
 		return;
 	sys_unmap(session.pool, ring_offset(RING_COUNT));
 	writers_wipe();
-}
-
-/* Before version 8, qemu-user accepts any advice and follows none. Only a filter makes the kernel do so. */
-static bool is_under_old_emulator(void)
-{
-	return syscall(SYS_madvise, session.common, sizeof(*session.common), -1) == 0 &&
-	       syscall(SYS_prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L) != SECCOMP_MODE_FILTER;
-}
-
-void session_notice_emulated_vfork(void)
-{
-	if (!session.is_over && session.common && !session_is_own_process() && is_under_old_emulator())
-		session_forget_parent();
 }
 
 void session_wake_daemon(void)

@@ -50,9 +50,6 @@ void session_end(void);
 /* For a child of fork(), in case an emulator ignored MADV_WIPEONFORK and MADV_DONTFORK. */
 void session_forget_parent(void);
 
-/* Such an emulator also makes a fork of vfork(), and no handler runs: the child must find that out. */
-void session_notice_emulated_vfork(void);
-
 /* False in a child of vfork(), which shares our memory but is another process. */
 static inline bool session_is_own_process(void)
 {

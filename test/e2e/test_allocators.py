@@ -143,7 +143,7 @@ class Bypassing(AllocatorCase):
             with self.subTest(flag):
                 result = self.record(self.compile("sized_free.c", PROGRAMS / "bump_allocator.c", flag))
                 self.check_reported(result)
-                self.assertEqual(self.total(result, "grow_arena", "live-bytes", "--kind", "mapped"), 64 << 20)
+                self.assertEqual(self.total(result, "grow_arena", "live-bytes", "--kind", "mapped"), 8 << 20)
 
     def test_allocator_that_exports_nothing(self):
         result = self.record(self.compile("sized_free.c", "-l:libjemalloc_pic.a", "-lm",

@@ -2,7 +2,7 @@
 import struct
 
 from daemon_case import DaemonCase
-from harness import DDMEM, WORD
+from harness import DDMEM, WORD, needs_real_kernel
 
 
 class Followed(DaemonCase):
@@ -43,6 +43,7 @@ class Followed(DaemonCase):
         result = self.record(DDMEM, "-o", "inner.ddmem", self.puppet, "hold", 1, 70)
         self.assertEqual((self.held(self.dir / "inner.ddmem"), self.held(result)), (70, 0))
 
+    @needs_real_kernel("ptrace, for LeakSanitizer")
     def test_programs_built_with_sanitizers(self):
         for sanitizer in ("address", "thread", "leak") if WORD == 8 else ("address",):
             with self.subTest(sanitizer):

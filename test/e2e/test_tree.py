@@ -1,7 +1,7 @@
 """The process tree, its peak, and the first screen."""
 import re
 
-from harness import PYTHON, Case
+from harness import PYTHON, Case, needs_real_kernel
 
 MB = 1000000
 
@@ -38,6 +38,7 @@ class Peaks(Case):
         self.assertAlmostEqual(touched, MB, delta=65536)
         self.assertLessEqual(len(result.stderr.splitlines()), 35)
 
+    @needs_real_kernel("MADV_WIPEONFORK")
     def test_a_raw_clone_is_followed(self):
         result = self.record("./holder", "raw-fork")
         self.assertEqual(self.total(result, "fill_block", "live-bytes"), 1020)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 enum {
-	ARENA = 64 << 20,
+	ARENA = 8 << 20,
 	HEADER = 16
 };
 
