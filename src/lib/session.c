@@ -18,7 +18,7 @@ enum {
 	FRESH_HEARTBEAT_MS = 1000
 };
 
-__thread struct thread_state self;
+THREAD_LOCAL struct thread_state self;
 struct session session;
 
 static struct wiped_on_fork before_first_link;

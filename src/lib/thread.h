@@ -46,4 +46,7 @@ struct thread_state {
 	uint32_t threads_created;
 };
 
-extern __thread struct thread_state self __attribute__((tls_model("initial-exec")));
+/* Any other model calls __tls_get_addr(), which may allocate. gcc needs it on the definition too. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+extern THREAD_LOCAL struct thread_state self;

@@ -72,6 +72,9 @@ class LibraryFootprint(Case):
         needed = re.findall(r"NEEDED\s+(\S+)", self.output("objdump", "-p", LIBRARY))
         self.assertEqual([name for name in needed if not name.startswith("ld-linux")], ["libc.so.6"])
 
+    def test_it_reaches_its_thread_state_without_the_loader(self):
+        self.assertNotRegex(self.output("readelf", "-W", "--relocs", LIBRARY), "DTPMOD|TLSDESC")
+
     def test_it_exports_only_its_hooks(self):
         listed = (WORKLOADS.parent / "exported_symbols.txt").read_text()
         allowed = {word for line in listed.splitlines() if not line.startswith("#") for word in line.split()}
