@@ -1,7 +1,6 @@
 #include "daemon/code_map.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #define XXH_INLINE_ALL
@@ -11,6 +10,7 @@
 #include "daemon/module_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
+#define MAPPED_FILE "/proc/%d/map_files/%" PRIx64 "-%" PRIx64
 
 enum {
 	KNOWN_MODULE_PROBES = 8,
@@ -83,10 +83,20 @@ static int if_regular(int fd)
 /* Not so if the loader was run as a command, or under an emulator. */
 static bool is_executable_of(int pid, const char *path)
 {
-	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
-	char target[PATH_MAX] = "";
+	AUTO_FREE char *executable = read_kernel_link("/proc/%d/exe", pid);
 
-	return readlink(link, target, sizeof(target) - 1) > 0 && strcmp(target, path) == 0;
+	return executable && strcmp(executable, path) == 0;
+}
+
+/* The list of mappings garbles a line break. Anyone may read this link, though few may follow it. */
+static void take_exact_path(struct file_search *search, int pid)
+{
+	char *path = read_kernel_link(MAPPED_FILE, pid, search->start, search->end);
+
+	if (path) {
+		free(search->path);
+		search->path = path;
+	}
 }
 
 /* The loader's name may be relative, or empty for the program, and the file may lie in another mount
@@ -97,6 +107,8 @@ static struct new_module open_module(const struct wire_module *module, const cha
 	int fd = -1;
 
 	find_mapping(pid, begins_at_address, &search);
+	if (search.path)
+		take_exact_path(&search, pid);
 
 	bool is_executable = !name[0] && (!search.path || is_executable_of(pid, search.path));
 	AUTO_FREE char *path = search.path ? search.path : xstrdup(name);
@@ -104,8 +116,7 @@ static struct new_module open_module(const struct wire_module *module, const cha
 	bool may_open_by_name = (!cut_deleted_suffix(path) || module->build_id_size) && path[0] == '/';
 
 	if (search.path)
-		fd = if_regular(open_kernel_file("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, search.start,
-		                                 search.end));
+		fd = if_regular(open_kernel_file(MAPPED_FILE, pid, search.start, search.end));
 	if (fd < 0 && is_executable)
 		fd = if_regular(open_kernel_file("/proc/%d/exe", pid));
 	if (fd < 0 && may_open_by_name)

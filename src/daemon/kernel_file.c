@@ -42,6 +42,17 @@ bool read_kernel_file(char *text, size_t size, const char *format, ...)
 	return used > 0;
 }
 
+char *read_kernel_link(const char *format, ...)
+{
+	va_list arguments;
+	char path[PATH_MAX], target[PATH_MAX] = "";
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	return readlink(path, target, sizeof(target) - 1) > 0 ? xstrdup(target) : NULL;
+}
+
 bool find_counter(const char *text, const char *name, uint64_t *value)
 {
 	for (const char *at = text; (at = strstr(at, name)); at++) {

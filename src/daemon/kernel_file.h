@@ -13,6 +13,9 @@ PRINTF_LIKE(1, 2) int open_kernel_file(const char *format, ...);
 /* Fills text with as much as fits, and a NUL. */
 PRINTF_LIKE(3, 4) bool read_kernel_file(char *text, size_t size, const char *format, ...);
 
+/* What a link leads to, for the caller to free; NULL if it cannot be read. */
+PRINTF_LIKE(1, 2) char *read_kernel_link(const char *format, ...);
+
 /* The number after `name` at the start of a line. */
 bool find_counter(const char *text, const char *name, uint64_t *value);
 

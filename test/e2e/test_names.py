@@ -121,7 +121,7 @@ class ChangingFiles(RecordedCase):
 
 class Loader(RecordedCase):
     def test_a_program_that_it_is_told_to_run_is_named(self):
-        program = self.compile("deep_stack.c")
+        program = self.compile("deep_stack.c", name="two\nlines")
         loader = re.search(r"interpreter: (.*)\]", self.output("readelf", "-l", program))[1]
         # In a user namespace the daemon is like any user's: /proc/PID/map_files is closed to it.
         self.output("unshare", "--user", "--map-root-user", DDMEM, "-o", "p.ddmem", loader, program, 3)
