@@ -2,7 +2,7 @@
 import socket
 import time
 
-from harness import DDMEM, LIBRARY, PROGRAMS, Case
+from harness import ARCHITECTURE, DDMEM, LIBRARY, PROGRAMS, Case
 
 ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
               "mimalloc": "libmimalloc.so.2"}
@@ -28,7 +28,11 @@ class AllocatorCase(Case):
     def by_function(self, report, metric):
         sums = {}
         for site in report["callsites"]:
-            for function in {frame["function"] for frame in site["stack"]}:
+            functions = {frame["function"] for frame in site["stack"]}
+            # There, jemalloc's aligned operators have no unwind table, so a stack ends with them.
+            if ARCHITECTURE == "armhf" and all(name.startswith("operator new") for name in functions):
+                functions = {"by_aligned_new"}
+            for function in functions:
                 sums[function] = sums.get(function, 0) + site["totals"][metric]
         return sums
 

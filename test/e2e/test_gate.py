@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml
 
-from harness import BUILD, DDMEM, PROGRAMS, ROOT, Case
+from harness import BUILD, DDMEM, PROGRAMS, ROOT, Case, needs_real_kernel
 
 SOURCE = (PROGRAMS / "two_buffers.c").read_text()
 GROWN = "\n" * 20 + SOURCE.replace("get_buffer(1000000)", "get_buffer(2000000)")
@@ -188,6 +188,7 @@ class Bench(Gate):
                    "--baseline", "printf a >>order", "--candidate", "printf b >>order")
         self.assertEqual((self.dir / "order").read_text(), ".a.b" + ".a.b.b.a.a.b")
 
+    @needs_real_kernel("resident sizes")
     def test_resident_memory_is_the_commands_own(self):
         self.build("old", SOURCE)
         self.build("new", SOURCE.replace("1, 1)", "1, size)").replace("2000000", "80000000"))

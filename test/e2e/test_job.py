@@ -50,7 +50,8 @@ class Endings(Case):
             self.assertIn(number.name, result.stderr)
 
     def test_sigterm_reaches_the_job(self):
-        script = "import signal, sys; signal.signal(15, lambda *_: sys.exit(7)); print(flush=True); input()"
+        script = ("from signal import *; pthread_sigmask(SIG_BLOCK, [15]); print(flush=True)\n"
+                  "sigwait([15]); exit(7)")
         process = self.start(DDMEM, "-o", "p.ddmem", PYTHON, "-c", script)
         process.stdout.readline()
         process.terminate()
