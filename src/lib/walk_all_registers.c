@@ -2,6 +2,7 @@
  * binding trampoline, hand-written assembly. It reads .eh_frame anew for every frame. */
 #include "lib/jit.h"
 #include "lib/modules.h"
+#include "lib/own_registers.h"
 #include "lib/writer.h"
 
 enum {
@@ -30,13 +31,7 @@ __attribute__((noinline)) uint32_t walk_all_registers(struct writer *writer, uin
 	uint32_t count = 0, skipped = 0;
 	bool is_interrupted = true; /* the address is an instruction's own, not one to return to */
 
-	/* The registers that a call preserves, at their DWARF numbers. */
-	__asm__ volatile("movq %%rbx, 3*8(%0); movq %%rbp, 6*8(%0); movq %%rsp, 7*8(%0);"
-	                 "movq %%r12, 12*8(%0); movq %%r13, 13*8(%0); movq %%r14, 14*8(%0);"
-	                 "movq %%r15, 15*8(%0); leaq 0(%%rip), %%rax; movq %%rax, 16*8(%0)"
-	                 :
-	                 : "c"(registers)
-	                 : "rax", "memory");
+	SAVE_REGISTERS(registers);
 
 	for (bool goes_on = true; goes_on;) {
 		uintptr_t address = registers[CFI_IP] - !is_interrupted, sp = registers[CFI_SP];

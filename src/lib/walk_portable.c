@@ -3,6 +3,7 @@
 #include "lib/frame_row.h"
 #include "lib/jit.h"
 #include "lib/modules.h"
+#include "lib/own_registers.h"
 #include "lib/writer.h"
 
 enum {
@@ -10,50 +11,6 @@ enum {
 	LARGEST_GUESSED_FRAME = 1 << 20,
 	OWN_FRAMES = 16
 };
-
-/* SAVE_REGISTERS() stores those that a call preserves, and the present address, at their DWARF numbers.
- * code_address() takes off what a return address carries besides. */
-#if defined(__i386__)
-#define SAVE_REGISTERS(to)                                                                                   \
-	__asm__ volatile("movl %%ebx, 3*4(%0); movl %%esp, 4*4(%0); movl %%ebp, 5*4(%0);"                    \
-	                 "movl %%esi, 6*4(%0); movl %%edi, 7*4(%0); call 1f; 1: popl 8*4(%0)"                \
-	                 :                                                                                   \
-	                 : "c"(to)                                                                           \
-	                 : "memory")
-
-static inline uintptr_t code_address(uintptr_t ip)
-{
-	return ip;
-}
-#elif defined(__aarch64__)
-#define SAVE_REGISTERS(to)                                                                                   \
-	__asm__ volatile("stp x19, x20, [%0, 19*8]; stp x21, x22, [%0, 21*8]; stp x23, x24, [%0, 23*8];"     \
-	                 "stp x25, x26, [%0, 25*8]; stp x27, x28, [%0, 27*8]; stp x29, x30, [%0, 29*8];"     \
-	                 "mov x16, sp; adr x17, .; stp x16, x17, [%0, 31*8]"                                 \
-	                 :                                                                                   \
-	                 : "r"(to)                                                                           \
-	                 : "x16", "x17", "memory")
-
-static inline uintptr_t code_address(uintptr_t ip)
-{
-	register uintptr_t link __asm__("x30") = ip;
-
-	__asm__("hint 7" : "+r"(link)); /* xpaclri, which older processors pass over */
-	return link;
-}
-#elif defined(__arm__)
-#define SAVE_REGISTERS(to)                                                                                   \
-	__asm__ volatile("add r12, %0, #4*4; stmia r12, {r4-r11}; str sp, [%0, #13*4];"                      \
-	                 "mov r12, pc; str r12, [%0, #15*4]"                                                 \
-	                 :                                                                                   \
-	                 : "r"(to)                                                                           \
-	                 : "r12", "memory")
-
-static inline uintptr_t code_address(uintptr_t ip)
-{
-	return ip & ~(uintptr_t)1; /* the Thumb bit */
-}
-#endif
 
 enum step {
 	STEP_TAKEN,
