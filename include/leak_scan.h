@@ -13,12 +13,12 @@ enum {
 struct leak_thread {
 	wire_u64 tid; /* in the process's own namespace */
 	wire_u64 stack_pointer, thread_pointer;
-	wire_u64 registers[15];
+	wire_u64 registers[31];
 };
 
 struct leak_stopped_thread {
 	struct leak_thread thread;
-	wire_u64 vectors[LEAK_VECTOR_WORDS]; /* zero in a system call, where they hold only leftovers */
+	wire_u64 vectors[LEAK_VECTOR_WORDS]; /* in a system call, only those that a call preserves */
 };
 
 enum leak_attempt {
@@ -26,7 +26,6 @@ enum leak_attempt {
 	LEAK_MAY_HAVE_THREADS,
 	LEAK_SECOND_ATTEMPT, /* what the daemon asked for is done */
 	LEAK_THREADS_NOT_STOPPED,
-	LEAK_NOT_PORTED, /* the process does not wait */
 };
 
 /* The payload of WIRE_LEAK_SCAN. */
@@ -37,6 +36,9 @@ struct leak_request {
 	uint32_t attempt;
 	wire_u64 in_library, in_libc, in_loader;  /* an address in each */
 	wire_u64 thread_state, thread_state_size; /* ours, of the caller */
+	wire_u64 stack_top;                       /* of the first thread; only text lies above */
+	wire_u64 pool;                            /* where the process sees it, which an emulator shifts */
+	wire_u64 machine;                         /* as in an ELF header */
 };
 
 enum leak_state {
@@ -54,4 +56,5 @@ struct leak_mailbox {
 	_Atomic int32_t reader; /* not 0: a pid that needs leave to read the process */
 };
 
-static_assert(sizeof(struct leak_request) == 200, "a new layout needs a new WIRE_VERSION");
+static_assert(sizeof(struct leak_request) == 352 && sizeof(struct leak_stopped_thread) == 2960,
+              "a new layout needs a new WIRE_VERSION");

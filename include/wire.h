@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* Covers this file, ring.h, leak_scan.h and handshake.h. */
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 
 /* i686 would align a plain uint64_t to four bytes. */
 typedef uint64_t wire_u64 __attribute__((aligned(8)));

@@ -1,6 +1,7 @@
 /* What each long record does. */
 #include "base/parse.h"
 #include "daemon/decode.h"
+#include "daemon/leaks/abi.h"
 #include "daemon/leaks/scan.h"
 #include "daemon/process_tree.h"
 #include "daemon/python_code.h"
@@ -261,7 +262,8 @@ static bool on_sync(const struct event *event)
 
 static bool on_leak_scan(const struct event *event)
 {
-	if (event->record->leak_request.stopped_count > LEAK_MOST_THREADS)
+	if (event->record->leak_request.stopped_count > LEAK_MOST_THREADS ||
+	    !abi_of(event->record->leak_request.machine))
 		return false;
 	leak_scan_answer(event->recording, event->client->image, &event->record->leak_request);
 	return true;

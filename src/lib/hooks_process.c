@@ -143,18 +143,21 @@ static void at_exit(int code, void *unused)
 	report_exit(code, THROUGH_EXIT_HANDLERS);
 }
 
-EXPORTED void _exit(int code)
+/* Under other names: on armhf, a function that is known never to return overwrites its caller's registers,
+ * which a scan for leaks needs. */
+EXPORTED void posix_exit(int code) __asm__("_exit");
+EXPORTED void standard_exit(int code) __asm__("_Exit");
+
+void posix_exit(int code)
 {
 	report_exit(code, THROUGH_OUR_HOOK);
-	NEXT(_exit)(code);
-	__builtin_unreachable();
+	NEXT_NAMED(void (*)(int), "_exit")(code);
 }
 
-EXPORTED void _Exit(int code)
+void standard_exit(int code)
 {
 	report_exit(code, THROUGH_OUR_HOOK);
-	NEXT(_Exit)(code);
-	__builtin_unreachable();
+	NEXT_NAMED(void (*)(int), "_Exit")(code);
 }
 
 /* A process that a signal ended cannot say so itself. */

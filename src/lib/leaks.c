@@ -3,43 +3,13 @@
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/single_threaded.h>
 
-#include "lib/modules.h"
 #include "lib/thread_stopper.h"
 
-/* The frames of exit() and our own are full of what earlier calls left there, pointers to lost blocks
- * included. So the scan starts from the frame that called exit(), or as near to it as we can get. */
-__attribute__((noinline)) static void describe_caller(struct leak_thread *caller, struct cfi_workspace *cfi,
-                                                      unsigned libc_frames)
-{
-	static const uint8_t preserved[] = { 3, CFI_FP, 12, 13, 14, 15 };
-	uintptr_t registers[CFI_REGISTERS] = { 0 };
-	struct stack_window window = { 0 };
-	struct dl_find_object object;
-
-	__asm__ volatile("movq %%rbx, 3*8(%0); movq %%rbp, 6*8(%0); movq %%rsp, 7*8(%0);"
-	                 "movq %%r12, 12*8(%0); movq %%r13, 13*8(%0); movq %%r14, 14*8(%0);"
-	                 "movq %%r15, 15*8(%0); leaq 1(%%rip), %%rax; movq %%rax, 16*8(%0)"
-	                 :
-	                 : "c"(registers)
-	                 : "rax", "memory");
-	for (;;) {
-		uintptr_t address = registers[CFI_IP] - 1;
-
-		caller->stack_pointer = registers[CFI_SP];
-		for (size_t i = 0; i < COUNT_OF(preserved); i++)
-			caller->registers[i] = registers[preserved[i]];
-		if (_dl_find_object((void *)address, &object) != 0)
-			return;
-
-		bool is_ours = object.dlfo_link_map->l_ld == _DYNAMIC;
-		if ((!is_ours && !libc_frames--) || !cfi_find(cfi, object.dlfo_eh_frame, address) ||
-		    !cfi_step(&cfi->row, registers, &window))
-			return;
-	}
-}
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden"))); // NOLINT: the linker's name
 
 static enum leak_state ask(struct writer *writer, const struct leak_request *request)
 {
@@ -79,16 +49,17 @@ void leaks_await_scan(struct writer *writer, enum exit_path path)
 		return;
 
 	struct leak_request request = {
-		.caller = { .tid = (uint64_t)syscall(SYS_gettid),
-		            .thread_pointer = (uintptr_t)__builtin_thread_pointer() },
 		.attempt = __libc_single_threaded ? LEAK_NEVER_HAD_THREADS : LEAK_MAY_HAVE_THREADS,
 		.in_library = (uintptr_t)leaks_await_scan,
 		.in_libc = (uintptr_t)gnu_get_libc_version(),
 		.in_loader = _r_debug.r_ldbase,
 		.thread_state = (uintptr_t)&self,
 		.thread_state_size = sizeof(self),
+		.stack_top = getauxval(AT_RANDOM),
+		.pool = (uintptr_t)session.pool,
+		.machine = __ehdr_start.e_machine,
 	};
-	describe_caller(&request.caller, &writer->stack.walk.cfi, path);
+	leak_caller_describe(&request.caller, path);
 
 	/* A handler could move pointers, or wait for a thread that is stopped. */
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals, sizeof(all_signals));

@@ -4,6 +4,7 @@ library_sources = files(
   'cfi_step.c',
   'child_environment.c',
   'confinement.c',
+  'frame_row.c',
   'greeting.c',
   'hooks_allocator.c',
   'hooks_api.c',
@@ -14,6 +15,8 @@ library_sources = files(
   'hooks_process.c',
   'hooks_thread.c',
   'jit.c',
+  'leak_caller.c',
+  'leaks.c',
   'modules.c',
   'next.c',
   'python_arenas.c',
@@ -31,6 +34,7 @@ library_sources = files(
   'stack.c',
   'stack_window.c',
   'sys.c',
+  'thread_stopper.c',
   'touched.c',
   'writer.c',
   'writer_pool.c',
@@ -38,9 +42,13 @@ library_sources = files(
 
 if host_machine.cpu_family() == 'x86_64'
   library_sources += files('frame_rules.c', 'jit_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
-  library_sources += files('leaks.c', 'thread_stopper.c')
 else
-  library_sources += files('frame_row.c', 'walk_portable.c')
+  library_sources += files('walk_portable.c')
+endif
+if host_machine.cpu_family().startswith('x86')
+  library_sources += files('traced_thread_x86.c')
+else
+  library_sources += files('traced_thread_arm.c')
 endif
 if host_machine.cpu_family() == 'arm'
   library_sources += files('arm_tables.c')

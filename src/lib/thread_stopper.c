@@ -1,23 +1,19 @@
 #include "lib/thread_stopper.h"
 
 #include <dirent.h>
-#include <elf.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
-#include "lib/sys.h"
+#include "lib/stopper_calls.h"
+#include "lib/traced_thread.h"
 
 enum {
-	PATIENCE_MS = 5000,            /* for one thread, which may be waiting for a disk or in vfork() */
-	RESTART_WITHOUT_HANDLER = 514, /* the kernel's ERESTARTNOHAND */
+	PATIENCE_MS = 5000 /* for one thread, which may be waiting for a disk or in vfork() */
 };
 
 enum stopper_phase {
@@ -36,28 +32,6 @@ struct thread_stopper {
 	struct leak_stopped_thread threads[LEAK_MOST_THREADS];
 };
 
-/* The task shares the caller's errno, so it cannot use libc's syscall(). Returns a negative errno. */
-static long call(long number, long first, long second, long third, long fourth)
-{
-	register long r10 __asm__("r10") = fourth;
-	register long r8 __asm__("r8") = 0;
-
-	__asm__ volatile("syscall"
-	                 : "+a"(number)
-	                 : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8)
-	                 : "rcx", "r11", "memory");
-	return number;
-}
-
-/* Writes backwards from `end`, and returns the start. */
-static char *prepend_number(char *end, long number)
-{
-	do
-		*--end = (char)('0' + number % 10);
-	while (number /= 10);
-	return end;
-}
-
 /* The kernel refuses to trace a thread that has ended but is still listed, as a main thread stays. */
 static bool has_ended(long folder, long tid)
 {
@@ -67,43 +41,12 @@ static bool has_ended(long folder, long tid)
 	       -ENOENT;
 }
 
-static bool save_registers(struct leak_stopped_thread *stopped, long tid)
-{
-	struct user_regs_struct all = { 0 };
-	struct iovec vectors = { stopped->vectors, sizeof(stopped->vectors) };
-
-	if (call(SYS_ptrace, PTRACE_GETREGS, tid, 0, (long)&all) != 0)
-		return false;
-	stopped->thread = (struct leak_thread){
-		.tid = (uint64_t)tid,
-		.stack_pointer = all.rsp,
-		.thread_pointer = all.fs_base,
-		.registers = { all.rax, all.rbx, all.rcx, all.rdx, all.rsi, all.rdi, all.rbp, all.r8, all.r9,
-		               all.r10, all.r11, all.r12, all.r13, all.r14, all.r15 },
-	};
-	if ((long)all.orig_rax < 0) {
-		if (call(SYS_ptrace, PTRACE_GETREGSET, tid, NT_X86_XSTATE, (long)&vectors) != 0)
-			call(SYS_ptrace, PTRACE_GETFPREGS, tid, 0, (long)stopped->vectors);
-	} else if ((long)all.rax == -EINTR && all.orig_rax != SYS_close) {
-		/* Most calls restart after a stop, but epoll_wait(), sigwaitinfo() and a few more fail. */
-		call(SYS_ptrace, PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
-		     -RESTART_WITHOUT_HANDLER);
-	}
-	return true;
-}
-
 static bool stop_thread(struct thread_stopper *stopper, long folder, long tid)
 {
-	siginfo_t info = { 0 };
-
 	/* A /proc of another namespace lists numbers that mean other processes here. */
 	if (stopper->count == LEAK_MOST_THREADS || call(SYS_tgkill, stopper->process, tid, 0, 0) != 0 ||
-	    call(SYS_ptrace, PTRACE_SEIZE, tid, 0, 0) != 0)
-		return has_ended(folder, tid);
-	call(SYS_ptrace, PTRACE_INTERRUPT, tid, 0, 0);
-	/* WNOWAIT: if it stopped to take a signal, the signal stays with it. */
-	if (call(SYS_waitid, P_PID, tid, (long)&info, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0 ||
-	    !save_registers(&stopper->threads[stopper->count], tid))
+	    call(SYS_ptrace, PTRACE_SEIZE, tid, 0, 0) != 0 ||
+	    !traced_thread_stop(&stopper->threads[stopper->count], folder, tid))
 		return has_ended(folder, tid);
 	stopper->tids[stopper->count++] = (int)tid;
 	return true;

@@ -3,7 +3,6 @@
 #include "daemon/recording.h"
 
 enum {
-	WORD = sizeof(uint64_t),
 	GAP_WORTH_SKIPPING = 16 << 10,
 	STEPS_PER_BEAT = 1 << 20,
 };
@@ -143,13 +142,14 @@ static void reach_words(void *context, uint64_t address, const uint64_t *words, 
 		block_graph_reach(context, words[i]);
 }
 
-/* glibc's arena points to the headers of free chunks, and a header begins in the last eight usable bytes
- * of the block before it. Chunks are multiples of 16 bytes, and the block starts 16 bytes in. */
+/* glibc's arena points to the headers of free chunks, and a header begins in the last usable word of the
+ * block before it. A block starts two words into its chunk, which has at least four. */
 static bool is_next_chunk(const struct block_graph *graph, uint32_t block, uint64_t address)
 {
-	uint64_t chunk_size = MAX((graph->blocks[block].size + 8 + 15) / 16 * 16, 32);
+	const struct abi *abi = graph->memory->abi;
+	uint64_t chunk_size = MAX(graph->blocks[block].size + abi->word, 4 * abi->word);
 
-	return address == graph->starts[block] - 16 + chunk_size;
+	return address == graph->starts[block] - 2 * abi->word + align_up(chunk_size, abi->chunk_alignment);
 }
 
 static void reach_libc_words(void *context, uint64_t address, const uint64_t *words, size_t count)
@@ -217,14 +217,15 @@ static void link_words(void *context, uint64_t address, const uint64_t *words, s
 {
 	struct links *links = context;
 	const struct block_graph *graph = links->graph;
-	uint64_t end = address + count * WORD;
+	uint64_t word = graph->memory->abi->word, end = address + count * word;
+	int word_bits = __builtin_ctzll(word);
 
 	for (; links->current < graph->count; next_block(links)) {
 		uint64_t block_end = end_of(graph, links->current);
 		uint64_t from = MAX(graph->starts[links->current], address), to = MIN(block_end, end);
 
-		for (uint64_t at = from + -from % WORD; at + WORD <= to; at += WORD)
-			link_to(links, words[(at - address) / WORD]);
+		for (uint64_t at = align_up(from, word); at + word <= to; at += word)
+			link_to(links, words[(at - address) >> word_bits]);
 		if (block_end > end)
 			return;
 	}

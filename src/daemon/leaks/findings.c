@@ -32,7 +32,7 @@ static const char *why_never_asked(const struct image *image)
 		return image_problem(image, image->end_time);
 	if (image->end == END_UNKNOWN)
 		return "it was killed, or ended without exit()";
-	return "it ended without exit(), is not x86-64, or found the daemon not responding";
+	return "it ended without exit(), or found the daemon not responding";
 }
 
 static struct profile_leak_scans scans_of(const struct image *image)

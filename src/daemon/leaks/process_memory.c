@@ -12,8 +12,7 @@
 
 enum {
 	PAGES_PER_LOOKUP = 4096,
-	BUFFER_BYTES = 256 << 10,
-	WORD = sizeof(uint64_t),
+	BUFFER_WORDS = 32 << 10,
 };
 
 size_t count_running_threads(int pid, int *reachable)
@@ -53,23 +52,25 @@ static bool add_area(void *context, const struct process_mapping *mapping)
 					 .is_executable = mapping->permissions[2] == 'x',
 					 .is_shared = mapping->permissions[3] == 's',
 					 .begins_file = mapping->inode && !mapping->offset,
-					 .is_main_stack = strcmp(path, "[stack]") == 0,
+					 .is_pool = starts_with(path, "/memfd:ddmem-rings"),
 					 .is_foreign = is_device || starts_with(path, "anon_inode:") ||
 	                                               starts_with(path, "/memfd:ddmem-"),
 				 });
 	return false;
 }
 
-bool process_memory_open(struct process_memory *memory, struct recording *recording, int tid)
+bool process_memory_open(struct process_memory *memory, struct recording *recording, const struct abi *abi,
+                         int tid)
 {
 	*memory = (struct process_memory){
 		.recording = recording,
+		.abi = abi,
 		.mem = open_kernel_file("/proc/%d/mem", tid),
 		.pagemap = open_kernel_file("/proc/%d/pagemap", tid),
 	};
 	if (memory->mem < 0 || memory->pagemap < 0)
 		return false;
-	memory->buffer = xreallocarray(NULL, BUFFER_BYTES, 1);
+	memory->buffer = xreallocarray(NULL, BUFFER_WORDS, sizeof(*memory->buffer));
 	return find_mapping(tid, add_area, memory) == 0 && memory->areas.count;
 }
 
@@ -114,7 +115,26 @@ static ssize_t read_at(struct process_memory *memory, int fd, void *bytes, size_
 
 bool process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size)
 {
-	return !size || read_at(memory, memory->mem, bytes, size, address) == (ssize_t)size;
+	return !size || read_at(memory, memory->mem, bytes, size, address + memory->shift) == (ssize_t)size;
+}
+
+/* In place, and so from the end. */
+static void widen(const struct abi *abi, uint64_t *words, size_t count)
+{
+	uint32_t narrow;
+
+	while (abi->word == sizeof(narrow) && count--) {
+		memcpy(&narrow, (const char *)words + count * sizeof(narrow), sizeof(narrow));
+		words[count] = narrow;
+	}
+}
+
+bool process_memory_read_words(struct process_memory *memory, uint64_t address, uint64_t *words, size_t count)
+{
+	if (!process_memory_read(memory, address, words, count * (size_t)memory->abi->word))
+		return false;
+	widen(memory->abi, words, count);
+	return true;
 }
 
 struct walk {
@@ -127,13 +147,18 @@ struct walk {
 static void walk_pages(const struct walk *walk, uint64_t start, uint64_t end)
 {
 	struct process_memory *memory = walk->memory;
+	uint64_t word = memory->abi->word;
 
 	while (start < end && !memory->is_gone) {
 		ssize_t got = read_at(memory, memory->mem, memory->buffer,
-		                      (size_t)MIN(end - start, BUFFER_BYTES), start);
+		                      (size_t)MIN(end - start, BUFFER_WORDS * word), start + memory->shift);
 
-		if (got > 0)
-			walk->visit(walk->context, start, memory->buffer, (size_t)got / WORD);
+		if (got > 0) {
+			size_t count = (size_t)got / (size_t)word;
+
+			widen(memory->abi, memory->buffer, count);
+			walk->visit(walk->context, start, memory->buffer, count);
+		}
 		start += got > 0 ? (uint64_t)got : walk->page_size - start % walk->page_size;
 	}
 }
@@ -150,9 +175,10 @@ static void walk_area(const struct walk *walk, const struct memory_area *area, u
 
 	for (uint64_t page = start / size; page <= last && !walk->memory->is_gone; page += PAGES_PER_LOOKUP) {
 		size_t count = (size_t)MIN(last + 1 - page, PAGES_PER_LOOKUP);
+		size_t bytes = count * sizeof(*entries);
 
-		if (read_at(walk->memory, walk->memory->pagemap, entries, count * WORD, page * WORD) !=
-		    (ssize_t)(count * WORD)) {
+		if (read_at(walk->memory, walk->memory->pagemap, entries, bytes,
+		            (page + walk->memory->shift / size) * sizeof(*entries)) != (ssize_t)bytes) {
 			walk->memory->is_gone = true;
 			return;
 		}
@@ -172,8 +198,8 @@ void process_memory_each(struct process_memory *memory, uint64_t start, uint64_t
 	struct walk walk = { memory, visit, context, (uint64_t)getpagesize() };
 	const struct memory_area *past = memory->areas.items + memory->areas.count;
 
-	start += -start % WORD;
-	end -= end % WORD;
+	start = align_up(start, memory->abi->word);
+	end &= -memory->abi->word;
 	for (const struct memory_area *area = area_from(memory, start);
 	     start < end && area < past && area->start < end; area++)
 		if (area->is_readable && !area->is_foreign)

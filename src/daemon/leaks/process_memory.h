@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
+#include "daemon/leaks/abi.h"
 
 struct recording;
 
@@ -13,13 +14,15 @@ struct memory_area {
 	uint64_t inode; /* 0: anonymous */
 	bool is_readable, is_writable, is_executable, is_shared;
 	bool begins_file;
-	bool is_main_stack;
-	bool is_foreign; /* a device's, or shared with the daemon */
+	bool is_pool;    /* the rings that it shares with the daemon */
+	bool is_foreign; /* a device's, an emulator's, or shared with the daemon */
 };
 
 struct process_memory {
 	struct recording *recording; /* reading keeps its heartbeat going */
+	const struct abi *abi;
 	int mem, pagemap;
+	uint64_t shift; /* what the kernel's addresses are above the program's, under an emulator */
 	VEC(struct memory_area) areas; /* by address */
 	uint64_t *buffer;
 	bool is_gone;
@@ -29,7 +32,8 @@ struct process_memory {
 size_t count_running_threads(int pid, int *reachable);
 
 /* False if the kernel refuses. It must be closed in any case. */
-bool process_memory_open(struct process_memory *memory, struct recording *recording, int tid);
+bool process_memory_open(struct process_memory *memory, struct recording *recording, const struct abi *abi,
+                         int tid);
 void process_memory_close(struct process_memory *memory);
 
 /* The first area that ends above the address, or the end of the list. */
@@ -39,6 +43,10 @@ const struct memory_area *area_from(const struct process_memory *memory, uint64_
 const struct memory_area *area_at(const struct process_memory *memory, uint64_t address);
 
 bool process_memory_read(struct process_memory *memory, uint64_t address, void *bytes, size_t size);
+
+/* Here and below, the process's words come widened to 64 bits. */
+bool process_memory_read_words(struct process_memory *memory, uint64_t address, uint64_t *words,
+                               size_t count);
 
 typedef void words_visitor(void *context, uint64_t address, const uint64_t *words, size_t count);
 

@@ -2,18 +2,13 @@
  * stacks of ended threads and our library's memory, is never read. */
 #include "daemon/leaks/roots.h"
 
-#include <elf.h>
-
+#include "daemon/leaks/module_headers.h"
 #include "daemon/recording.h"
 
 enum {
-	WORD = sizeof(uint64_t),
-	RED_ZONE = 128,             /* a function may keep values this far below the stack pointer */
-	THREAD_CONTROL_SIZE = 2560, /* covers glibc's struct pthread, with the values of its first keys */
-	TLS_SURPLUS = 2048,
-	MOST_SEGMENTS = 64,
+	TLS_SURPLUS = 2048, /* for the gaps that unloaded modules leave */
+	SMALLEST_PAGE = 4096,
 	REALLOC_STACK_WORDS = 512, /* the frames of realloc() and our hook lie within these */
-	CHUNK_HEADER = 16,
 };
 
 struct root {
@@ -26,7 +21,8 @@ struct root_search {
 	const struct image *image;
 	const struct leak_request *request;
 	VEC(struct root) roots;
-	uint64_t static_tls_size; /* no less than the true one */
+	struct root main_stack;
+	uint64_t tls_size; /* of all modules */
 	uint64_t library_inode, libc_inode;
 	uint64_t steps;
 };
@@ -56,23 +52,21 @@ static void add_data(struct root_search *search, uint64_t inode, uint64_t start,
 /* Only its headers tell a module's .bss from the anonymous memory that the kernel merges it with. */
 static void add_module(struct root_search *search, const struct memory_area *first)
 {
-	Elf64_Ehdr header;
-	Elf64_Phdr segments[MOST_SEGMENTS];
+	struct module_headers headers;
 	uint64_t bias = 0;
 
-	if (!process_memory_read(search->memory, first->start, &header, sizeof(header)) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > MOST_SEGMENTS ||
-	    !process_memory_read(search->memory, first->start + header.e_phoff, segments,
-	                         header.e_phnum * sizeof(*segments)))
+	if (!module_headers_read(&headers, search->memory, first->start))
 		return;
-	for (size_t i = header.e_phnum; i-- > 0;)
+
+	const Elf64_Phdr *segments = headers.segments;
+	for (size_t i = headers.count; i-- > 0;)
 		if (segments[i].p_type == PT_LOAD)
 			bias = first->start - (segments[i].p_vaddr - segments[i].p_offset);
-	for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+	for (const Elf64_Phdr *segment = segments; segment < segments + headers.count; segment++) {
 		uint64_t start = bias + segment->p_vaddr;
 
 		if (segment->p_type == PT_TLS)
-			search->static_tls_size += segment->p_memsz + segment->p_align;
+			search->tls_size += segment->p_memsz + segment->p_align;
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
 			add_data(search, first->inode, start, start + segment->p_memsz);
 	}
@@ -135,49 +129,72 @@ static void add_large_pool_block(void *context, struct extent *block)
 	add_pool_block(context, block->start, extent_size(block));
 }
 
-/* From `low` up through the thread's TLS and control block, without our own thread-local state. */
-static void add_thread_top(struct root_search *search, const struct leak_thread *thread, uint64_t low)
+static bool contains(struct root range, uint64_t address)
+{
+	return range.start <= address && address < range.end;
+}
+
+/* The thread's static TLS and its control block, which lie on either side of the thread pointer. */
+static struct root thread_data(const struct root_search *search, uint64_t tp)
+{
+	const struct abi *abi = search->memory->abi;
+	uint64_t tls = search->tls_size + TLS_SURPLUS;
+
+	if (abi->has_tls_above)
+		return (struct root){ tp - MIN(tp, abi->thread_control_size), tp + tls };
+	return (struct root){ tp - MIN(tp, tls), tp + abi->thread_control_size };
+}
+
+/* A later thread has them at the top of its stack's mapping. What follows may be another arena's header,
+ * in the same area, so the end must not be rounded up beyond the page. */
+static uint64_t top_of_later_stack(const struct root_search *search, uint64_t tp)
+{
+	const struct abi *abi = search->memory->abi;
+
+	return abi->has_tls_above ? align_up(tp + 2 * abi->word + search->tls_size, SMALLEST_PAGE)
+	                          : thread_data(search, tp).end;
+}
+
+/* As much of the range as lies in the thread pointer's area, without our own thread-local state. */
+static void add_around(struct root_search *search, uint64_t tp, struct root range)
 {
 	const struct leak_request *request = search->request;
-	const struct memory_area *area = area_at(search->memory, thread->thread_pointer);
-	uint64_t ours = thread->thread_pointer + (request->thread_state - request->caller.thread_pointer);
+	const struct memory_area *area = area_at(search->memory, tp);
+	uint64_t ours = tp + (request->thread_state - request->caller.thread_pointer);
 
-	if (!area || is_programs_own(search, thread->thread_pointer))
+	if (!area || is_programs_own(search, tp))
 		return;
-	add_root(search, MAX(low, area->start), ours);
-	add_root(search, ours + request->thread_state_size,
-	         MIN(thread->thread_pointer + THREAD_CONTROL_SIZE, area->end));
+	add_root(search, MAX(range.start, area->start), ours);
+	add_root(search, ours + request->thread_state_size, MIN(range.end, area->end));
 }
 
 static void add_stack(struct root_search *search, const struct leak_thread *thread, uint64_t red_zone)
 {
 	uint64_t sp = thread->stack_pointer, tp = thread->thread_pointer;
-	uint64_t tls = tp - MIN(tp, search->static_tls_size);
-	const struct memory_area *stack = area_at(search->memory, sp);
 
-	if (stack && stack->is_main_stack) {
-		add_root(search, sp - red_zone, stack->end);
-		add_thread_top(search, thread, tls);
-	} else if (stack == area_at(search->memory, tp) && sp < tp && !is_programs_own(search, sp)) {
-		add_thread_top(search, thread, sp - red_zone);
+	if (contains(search->main_stack, sp)) {
+		add_root(search, sp - red_zone, search->main_stack.end);
+		add_around(search, tp, thread_data(search, tp));
+	} else if (area_at(search->memory, sp) == area_at(search->memory, tp) && sp < tp &&
+	           !is_programs_own(search, sp)) {
+		add_around(search, tp, (struct root){ sp - red_zone, top_of_later_stack(search, tp) });
 	} else if (thread->tid != (uint64_t)search->image->life->client->hello.pid) {
 		/* It runs a coroutine or a signal handler, and we cannot tell how deep its own stack is. */
-		add_thread_top(search, thread, 0);
+		add_around(search, tp, (struct root){ 0, top_of_later_stack(search, tp) });
 	} else {
-		VEC_FOREACH(area, &search->memory->areas)
-			if (area->is_main_stack)
-				add_root(search, area->start, area->end);
-		add_thread_top(search, thread, tls);
+		add_root(search, search->main_stack.start, search->main_stack.end);
+		add_around(search, tp, thread_data(search, tp));
 	}
 }
 
 static void add_if_unknown_block(struct root_search *search, uint64_t address, uint64_t size)
 {
 	const struct memory_area *area = area_at(search->memory, address);
+	uint64_t chunk_header = 2 * search->memory->abi->word;
 
-	if (area && !area->inode && !area->is_main_stack &&
+	if (area && !area->inode && !contains(search->main_stack, address) &&
 	    block_graph_find(search->graph, address) == NO_BLOCK)
-		add_root(search, address, MIN(address + CHUNK_HEADER + size, area->end));
+		add_root(search, address, MIN(address + chunk_header + size, area->end));
 }
 
 /* The block is out of the tables. Its contents are at the old address, or at one that only the thread knows.
@@ -199,8 +216,9 @@ static void add_realloc(struct root_search *search, const struct leak_thread *th
 	for (size_t i = 0; i < COUNT_OF(thread->registers); i++)
 		add_if_unknown_block(search, thread->registers[i], size);
 
-	size_t count = (size_t)MIN((stack->end - thread->stack_pointer) / WORD, COUNT_OF(words));
-	if (process_memory_read(search->memory, thread->stack_pointer, words, count * WORD))
+	uint64_t above = (stack->end - thread->stack_pointer) / search->memory->abi->word;
+	size_t count = (size_t)MIN(above, COUNT_OF(words));
+	if (process_memory_read_words(search->memory, thread->stack_pointer, words, count))
 		for (size_t i = 0; i < count; i++)
 			add_if_unknown_block(search, words[i], size);
 }
@@ -219,15 +237,21 @@ static void add_thread(struct root_search *search, const struct leak_thread *thr
 
 static bool add_stopped_threads(struct root_search *search)
 {
-	for (uint32_t i = 0; i < search->request->stopped_count; i++) {
-		struct leak_stopped_thread stopped;
+	const struct abi *abi = search->memory->abi;
+	struct leak_stopped_thread stopped;
+	uint64_t vectors[2 * LEAK_VECTOR_WORDS];
+	size_t count = sizeof(stopped.vectors) / (size_t)abi->word;
 
-		if (!process_memory_read(search->memory, search->request->stopped + i * sizeof(stopped),
-		                         &stopped, sizeof(stopped)))
+	for (uint32_t i = 0; i < search->request->stopped_count; i++) {
+		uint64_t address = search->request->stopped + i * sizeof(stopped);
+
+		if (!process_memory_read(search->memory, address, &stopped.thread, sizeof(stopped.thread)) ||
+		    !process_memory_read_words(search->memory, address + sizeof(stopped.thread), vectors,
+		                               count))
 			return false;
-		add_thread(search, &stopped.thread, RED_ZONE);
-		for (size_t word = 0; word < COUNT_OF(stopped.vectors); word++)
-			block_graph_reach(search->graph, stopped.vectors[word]);
+		add_thread(search, &stopped.thread, abi->red_zone);
+		for (size_t word = 0; word < count; word++)
+			block_graph_reach(search->graph, vectors[word]);
 	}
 	return true;
 }
@@ -263,6 +287,16 @@ static uint64_t inode_at(const struct process_memory *memory, uint64_t address)
 	return area ? area->inode : 0;
 }
 
+/* It is several areas once a part has been made executable, locked or advised. A gap or a guard ends it. */
+static struct root main_stack_below(const struct process_memory *memory, uint64_t top)
+{
+	uint64_t start = top;
+
+	for (const struct memory_area *area; (area = area_at(memory, start - 1)) && area->is_writable;)
+		start = area->start;
+	return (struct root){ start, top };
+}
+
 bool reach_from_roots(struct block_graph *graph, const struct image *image,
                       const struct leak_request *request)
 {
@@ -271,7 +305,7 @@ bool reach_from_roots(struct block_graph *graph, const struct image *image,
 		.memory = graph->memory,
 		.image = image,
 		.request = request,
-		.static_tls_size = TLS_SURPLUS,
+		.main_stack = main_stack_below(graph->memory, request->stack_top),
 		.library_inode = inode_at(graph->memory, request->in_library),
 		.libc_inode = inode_at(graph->memory, request->in_libc),
 	};

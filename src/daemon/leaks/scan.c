@@ -1,6 +1,7 @@
 #include "daemon/leaks/scan.h"
 
 #include "daemon/kernel_file.h"
+#include "daemon/leaks/emulator.h"
 #include "daemon/leaks/roots.h"
 
 static const char interrupted[] = "it ended, or stopped waiting for the daemon, before the scan was over";
@@ -135,8 +136,7 @@ void leak_scan_answer(struct recording *recording, struct image *image, const st
 	CLEANUP(scan_drop)
 	struct scan scan = { recording, image, image->life->client, request,
 		             .memory = { .mem = -1, .pagemap = -1 } };
-	const char *problem = request->attempt == LEAK_NOT_PORTED ? "only x86-64 programs can be scanned"
-	                                                          : why_blocks_are_unknown(&scan);
+	const char *problem = why_blocks_are_unknown(&scan);
 	int tid = 0;
 
 	if (!(recording->control->flags & CONTROL_SCAN_LEAKS) || image->leaks.scans.done)
@@ -147,7 +147,13 @@ void leak_scan_answer(struct recording *recording, struct image *image, const st
 	}
 
 	size_t threads = count_running_threads(scan.client->pid, &tid);
-	bool is_open = threads && process_memory_open(&scan.memory, recording, tid);
+	bool is_open = threads && process_memory_open(&scan.memory, recording, abi_of(request->machine), tid);
+	bool is_emulated = is_open && emulator_runs(&scan.memory, tid);
+
+	/* qemu-user has one thread of its own. Only libc can vouch that it is not the program's. */
+	if (is_emulated && request->attempt == LEAK_NEVER_HAD_THREADS && threads == 2)
+		threads = 1;
+
 	bool is_still = threads == (size_t)request->stopped_count + 1;
 
 	/* A thread that is gone by now may have published records after this request. So one more. */
@@ -161,6 +167,8 @@ void leak_scan_answer(struct recording *recording, struct image *image, const st
 	else if (!is_still || request->attempt == LEAK_THREADS_NOT_STOPPED)
 		conclude(&scan,
 		         "its other threads could not be stopped, as under a debugger or without ptrace");
+	else if (is_emulated && !emulator_see_through(&scan.memory, request->pool))
+		conclude(&scan, "it runs under an emulator that hides its memory");
 	else
 		conclude(&scan, find_lost_blocks(&scan));
 }
