@@ -1,31 +1,60 @@
 """--leaks. The expected figures are the arithmetic of test/programs/leaky.c."""
 import os
 import re
+import shutil
 import signal
+import tempfile
 import time
+import unittest
 from pathlib import Path
 
-from harness import DDMEM, LIBRARY, PYTHON, Case
+from harness import ARCHITECTURE, DDMEM, EMULATOR, LIBRARY, PYTHON, WORD, Case, needs_real_kernel, not_on
 
 NODE = 32
+LARGE = 1 << 20 if WORD == 8 else 1 << 16
+ALIGNMENT = 8 if ARCHITECTURE == "armhf" else 16
 # Directly and indirectly lost bytes, and lost blocks.
 SCENES = {
-    "lists": (NODE + (1 << 20), 99 * NODE, 102),
+    "lists": (NODE + LARGE, 99 * NODE, 102),
     "cycles": (2 * NODE, 4 * NODE, 6),
-    "interior": (100 + 1000, 0, 2),
+    "interior": (100 + 63 * ALIGNMENT - WORD, 0, 2),
     "freed": (77, 0, 1),
     "mappings": (55, 0, 1),
-    "threads": (300 + 40 + 5, 0, 3),
     "library": (11, 0, 1),
-    "main-ends": (123, 0, 1),
+    "thread-local": (12, 0, 1),
     "coroutine": (321, 0, 1),
+    "split-stack": (13, 0, 1),
 }
+EXIT_SCENES = {
+    "litter-exit": (88, 0, 1),
+    "litter-_exit": (88, 0, 1),
+    "litter-return": (88, 0, 1),
+    "registers-exit": (66, 0, 1),
+    "registers-_exit": (66, 0, 1),
+}
+THREAD_SCENES = {
+    "threads": (300 + 40 + 5, 0, 3),
+    "main-ends": (123, 0, 1),
+    "thread-registers": (66, 0, 1),
+}
+stops_threads = needs_real_kernel("ptrace")
 
 
 class LeakCase(Case):
+    built: dict[str, Path] = {}
+
     def setUp(self):
         super().setUp()
-        self.leaky = self.compile("leaky.c", "-O0")
+        self.leaky = self.build("leaky", "-O0")
+
+    def build(self, name, *flags):
+        """Puts leaky.c into self.dir. Each name is compiled only once."""
+        if name not in self.built:
+            folder = Path(tempfile.mkdtemp(prefix="ddmem-test-"))
+            unittest.addModuleCleanup(shutil.rmtree, folder)
+            shutil.copy(self.compile("leaky.c", "-Wl,-z,now", *flags, name=name), folder)
+            self.built[name] = folder / name
+        return Path(shutil.copy(self.built[name], self.dir))
 
     def scan(self, *command, flags=(), **options):
         return self.record(*command, flags=["--leaks", *flags], **options)
@@ -38,10 +67,10 @@ class LeakCase(Case):
 
 
 class Finding(LeakCase):
-    def test_each_scene_loses_what_its_arithmetic_says(self):
-        optimised = self.compile("leaky.c", "-O2", name="optimised")
-        for program in self.leaky, optimised:
-            for scene, expected in SCENES.items():
+    def check_scenes(self, scenes):
+        optimised = self.build("optimised", "-O2")
+        for program in (optimised,) if EMULATOR else (self.leaky, optimised):
+            for scene, expected in scenes.items():
                 with self.subTest(scene=scene, program=program.name):
                     result = self.scan(program, scene)
                     report = self.json(result)
@@ -50,8 +79,19 @@ class Finding(LeakCase):
                     self.assertEqual(report["totals"]["lost-bytes"], expected[0] + expected[1])
                     self.assertEqual(result.stdout, "")
 
+    def test_each_scene_loses_what_its_arithmetic_says(self):
+        self.check_scenes(SCENES)
+
+    def test_the_scan_starts_from_the_caller_of_exit(self):
+        self.check_scenes(EXIT_SCENES)
+
+    @stops_threads
+    def test_other_threads_keep_their_blocks(self):
+        self.check_scenes(THREAD_SCENES)
+
+    @stops_threads
     def test_running_threads_lose_nothing(self):
-        for _ in range(10):
+        for _ in range(3 if EMULATOR else 10):
             self.assertEqual(self.lost(self.scan(self.leaky, "busy")), 0)
 
     def test_python_objects_keep_their_blocks(self):
@@ -67,10 +107,10 @@ class Finding(LeakCase):
                 self.assertEqual(self.lost_by_process(result), [500, 70])
 
     def test_folded_processes_keep_their_leaks(self):
-        result = self.scan("sh", "-c", "for i in $(seq 300); do ./leaky cycles; done",
-                           flags=["--keep-processes", "1"])
+        runs = 8 if EMULATOR else 300
+        result = self.scan("sh", "-c", "./leaky cycles; " * runs, flags=["--keep-processes", "1"])
         self.assertTrue(any(process["folded"] for process in self.json(result)["processes"]))
-        self.assertEqual(self.lost(result, "--process", "leaky"), 300 * 6 * NODE)
+        self.assertEqual(self.lost(result, "--process", "leaky"), runs * 6 * NODE)
 
     def test_the_first_screen_and_folded_stacks_name_the_code(self):
         result = self.record(self.leaky, "cycles", env={"DD_MEMPROF_LEAKS": "1"})
@@ -80,10 +120,10 @@ class Finding(LeakCase):
         self.assertEqual(self.total(result, "cycles", "lost-blocks"), 6)
 
     def test_with_the_preload_alone(self):
-        self.output(self.leaky, "threads", env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_LEAKS": "yes",
-                                                "DD_MEMPROF_OUTPUT": "alone.ddmem"})
+        self.output(self.leaky, "cycles", env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_LEAKS": "yes",
+                                               "DD_MEMPROF_OUTPUT": "alone.ddmem"})
         wait_until(lambda: '"final"' in self.ddmem("report", "alone.ddmem", "--format", "json").stdout)
-        self.assertEqual(self.lost("alone.ddmem"), 345)
+        self.assertEqual(self.lost("alone.ddmem"), 6 * NODE)
 
 
 class NoScan(LeakCase):
@@ -113,14 +153,16 @@ class NoScan(LeakCase):
         self.assertEqual(result.status, 0)
         self.assert_no_zero(result, "does not let the daemon read")
 
+    @needs_real_kernel("seccomp")
     def test_threads_in_a_sandbox(self):
         self.assert_no_zero(self.scan(self.leaky, "sandbox"), "seccomp")
 
+    @stops_threads
     def test_threads_that_a_debugger_traces(self):
-        result = self.scan("strace", "-f", "-o", "/dev/null", "-e", "trace=none", self.leaky, "flush")
+        result = self.scan(self.leaky, "traced")
         self.assertEqual(result.stdout, "flushed\n")
-        self.assertIn("could not be stopped", self.json(result)["processes"][-1]["leaks"]["problem"])
-        self.assertIsNone(self.lost_by_process(result)[-1])
+        self.assertIn("could not be stopped", self.json(result)["processes"][0]["leaks"]["problem"])
+        self.assertIsNone(self.lost_by_process(result)[0])
 
     def test_one_killed_process_among_others(self):
         result = self.scan("sh", "-c", "./leaky killed; exec ./leaky freed")
@@ -145,29 +187,40 @@ def wait_until(condition):
 class NoHarm(LeakCase):
     def test_threads_run_on_undisturbed(self):
         result = self.scan(self.leaky, "flush")
-        self.assertEqual((result.stdout, self.json(result)["leaks"]["scanned"]), ("flushed\n", 1))
+        leaks = self.json(result)["leaks"]
+        self.assertEqual(result.stdout, "flushed\n")
+        if EMULATOR == "qemu-user":
+            self.assertIn("could not be stopped", leaks["problem"])
+        else:
+            self.assertEqual(leaks["scanned"], 1)
 
-    def disturb_scan(self, number):
-        """Signals the daemon while the program's threads are stopped. Returns the daemon."""
+    def disturb_scan(self, scene, disturb):
+        """Calls disturb(daemon, program) while the program's threads are stopped. Returns the daemon."""
         socket = self.dir / "socket"
         daemon = self.start(DDMEM, "serve", "--leaks", "--socket", socket, "-o", "served.ddmem")
         wait_until(socket.exists)
-        program = self.start(self.leaky, "held", 3_000_000,
+        program = self.start(self.leaky, scene, 100_000 if EMULATOR else 3_000_000,
                              env={"LD_PRELOAD": LIBRARY, "DD_MEMPROF_SOCKET": socket})
         self.assertEqual(program.stdout.readline(), "ready\n")
         tasks = Path(f"/proc/{program.pid}/task")
         thread = next(task for task in tasks.iterdir() if task.name != str(program.pid))
         program.stdin.close()
         wait_until(lambda: "tracing stop" in (thread / "status").read_text())
-        daemon.send_signal(number)
+        disturb(daemon, program)
         self.assertEqual((program.wait(30), program.stdout.read()), (0, "flushed\n"))
         return daemon
 
-    def test_the_daemon_dies_during_the_scan(self):
-        self.disturb_scan(signal.SIGKILL)
+    @stops_threads
+    def test_a_signal_during_the_scan_ends_a_wait_for_it(self):
+        self.disturb_scan("awaits-signal", lambda _, program: program.send_signal(signal.SIGUSR1))
 
+    @stops_threads
+    def test_the_daemon_dies_during_the_scan(self):
+        self.disturb_scan("held", lambda daemon, _: daemon.kill())
+
+    @stops_threads
     def test_the_daemon_stops_during_the_scan(self):
-        daemon = self.disturb_scan(signal.SIGSTOP)
+        daemon = self.disturb_scan("held", lambda daemon, _: daemon.send_signal(signal.SIGSTOP))
         daemon.send_signal(signal.SIGCONT)
         daemon.send_signal(signal.SIGTERM)
         daemon.wait(60)
@@ -176,21 +229,30 @@ class NoHarm(LeakCase):
 
 
 class Suppressions(LeakCase):
-    ALL = (1 << 20) + 100 * NODE
+    ALL = LARGE + 100 * NODE
 
     def write(self, text):
         (self.dir / "leaks.supp").write_bytes(text.encode())
         return "--suppressions", "leaks.supp"
 
-    def test_patterns_suppress_what_leak_sanitizer_does(self):
+    def patterns(self):
+        """What each leaves of the scene `lists`."""
+        return {"lose_list": LARGE, "^lose$": 100 * NODE, "^ose": self.ALL, "se_l": LARGE, "m*e_*t$": LARGE,
+                "lose_lis$": self.ALL, "leaky.c": 0, f"^{self.dir}/leaky": 0, "LOSE": self.ALL,
+                "lose.list": self.ALL}.items()
+
+    def test_patterns(self):
         result = self.scan(self.leaky, "lists")
-        sanitized = self.compile("leaky.c", "-O0", "-fsanitize=leak", name="leaky-sanitized")
-        cases = {"lose_list": 1 << 20, "^lose$": 100 * NODE, "^ose": self.ALL, "se_l": 1 << 20,
-                 "m*e_*t$": 1 << 20, "lose_lis$": self.ALL, "leaky.c": 0, f"^{self.dir}/leaky": 0,
-                 "LOSE": self.ALL, "lose.list": self.ALL}
-        for pattern, left in cases.items():
+        for pattern, left in self.patterns():
             with self.subTest(pattern):
                 self.assertEqual(self.lost(result, *self.write(f"leak:{pattern}\n")), left)
+
+    @not_on("i686", "armhf", "aarch64", because="LeakSanitizer needs 64 bits, and ptrace at full speed")
+    def test_leak_sanitizer_reads_the_patterns_alike(self):
+        sanitized = self.build("leaky-sanitized", "-O0", "-fsanitize=leak")
+        for pattern, left in self.patterns():
+            with self.subTest(pattern):
+                self.write(f"leak:{pattern}\n")
                 theirs = self.execute(sanitized, "lists", env={
                     "LSAN_OPTIONS": "suppressions=leaks.supp:use_stacks=0:use_registers=0"}).stderr
                 # It counts the empty block as one byte.
@@ -204,7 +266,8 @@ class Suppressions(LeakCase):
     def test_a_file_as_people_save_it(self):
         flags = self.write("\ufeff# known\r\n\r\n  Leak: lose_list \t# until fixed\r\n")
         result = self.scan(self.leaky, "lists", flags=flags)
-        self.assertRegex(result.stderr, r"Lost +1.0 MB in 2 blocks +\(3.2 kB suppressed\)")
+        large = "1.0 MB" if WORD == 8 else "65.5 kB"
+        self.assertRegex(result.stderr, rf"Lost +{large} in 2 blocks +\(3.2 kB suppressed\)")
         self.assertEqual(self.json(result)["leaks"]["suppressed-bytes"], 100 * NODE)
 
     def test_check_and_diff_take_them(self):

@@ -30,13 +30,13 @@ class Valgrind(Case):
         return sorted((each["direct-bytes"], each["indirect-bytes"]) for each in leaks)
 
     def test_lists_cycles_interior_and_thread_local_pointers(self):
-        leaky = self.compile("leaky.c", "-O0")
+        leaky = self.compile("leaky.c", "-O0", "-Wl,-z,now")
         for scene in "lists", "cycles", "interior", "freed", "owner", "threads":
             with self.subTest(scene):
                 self.assertEqual(self.ours(leaky, scene), self.theirs(leaky, scene))
 
     def test_random_graphs(self):
-        leaky = self.compile("leaky.c", "-O0")
+        leaky = self.compile("leaky.c", "-O0", "-Wl,-z,now")
         for seed in 1, 2, 3:
             with self.subTest(seed):
                 theirs = self.theirs(leaky, "tangle", seed)
@@ -44,7 +44,7 @@ class Valgrind(Case):
                 self.assertEqual(self.ours(leaky, "tangle", seed), theirs)
 
     def test_a_forked_child(self):
-        leaky = self.compile("leaky.c", "-O0")
+        leaky = self.compile("leaky.c", "-O0", "-Wl,-z,now")
         (parent, _), (both, _) = self.theirs(leaky, "fork")
         # Valgrind repeats the parent's block in the child.
         self.assertEqual(self.ours(leaky, "fork"), sorted([(parent, 0), (both - parent, 0)]))

@@ -1,18 +1,25 @@
-/* leaky SCENE [N]: loses some blocks and keeps others. test_leaks.py has the arithmetic. */
+/* leaky SCENE [N]: loses some blocks and keeps others. test_leaks.py has the arithmetic.
+ *
+ * A copy of a lost pointer would hide the leak. So a thread calls forget() before it sleeps or exits, and
+ * the program is linked with -z now: lazy binding spills every register onto the stack. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -20,9 +27,15 @@
 
 #define APART __attribute__((noinline))
 
+enum {
+	WORD = sizeof(void *),
+	/* Among 32-bit words, a random one would too often point into a megabyte. */
+	LARGE = WORD == 8 ? 1 << 20 : 1 << 16,
+};
+
 struct node {
 	struct node *volatile next;
-	long payload[3];
+	char payload[32 - WORD];
 };
 
 static void *volatile kept[8];
@@ -48,6 +61,26 @@ APART static void lose(size_t size)
 	kept[7] = NULL;
 }
 
+APART static void wipe_stack(void)
+{
+	volatile uintptr_t below[4096];
+
+	for (size_t i = 0; i < sizeof(below) / WORD; i++)
+		below[i] = 0;
+}
+
+APART __attribute__((zero_call_used_regs("all"))) static void wipe_registers(void)
+{
+	__asm__ volatile("");
+}
+
+/* Inlined, or its own frame would be left as it was. */
+static inline __attribute__((always_inline)) void forget(void)
+{
+	wipe_registers();
+	wipe_stack();
+}
+
 APART static void lose_list(void)
 {
 	make_list(count);
@@ -64,7 +97,8 @@ APART static void lists(void)
 {
 	kept[0] = make_list(count);
 	lose_list();
-	lose(1 << 20);
+	mallopt(M_MMAP_THRESHOLD, LARGE / 2);
+	lose(LARGE);
 	lose(0);
 }
 
@@ -101,10 +135,10 @@ APART static void tangle(void)
 APART static void interior(void)
 {
 	kept[0] = (char *)make_list(5) + 9;
-	kept[1] = (char *)calloc(1, 24) + 16;   /* where glibc's next chunk begins */
-	kept[2] = (char *)calloc(1, 100) + 100; /* just past the end: lost */
+	kept[1] = (char *)calloc(1, 32 - WORD) + (32 - 2 * WORD); /* where glibc's next chunk begins */
+	kept[2] = (char *)calloc(1, 100) + 100;                   /* just past the end: lost */
 	kept[3] = malloc(0);
-	lose(1000); /* last, so that glibc's `top` points into it */
+	lose(63 * _Alignof(max_align_t) - WORD); /* last, so that glibc's `top` points into it */
 }
 
 APART static void freed_holder(void)
@@ -117,7 +151,7 @@ APART static void freed_holder(void)
 
 APART static struct node **new_owner(void)
 {
-	return calloc(2, sizeof(struct node *));
+	return calloc(1, 16);
 }
 
 APART static void lose_owner(void)
@@ -128,7 +162,7 @@ APART static void lose_owner(void)
 APART static void mappings(void)
 {
 	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-	size_t huge = (size_t)4 << 30;
+	size_t huge = (size_t)1 << (WORD == 8 ? 32 : 28);
 	void **wide = mmap(NULL, huge, PROT_READ | PROT_WRITE, flags, -1, 0);
 	void **sealed = mmap(NULL, 4096, PROT_READ | PROT_WRITE, flags, -1, 0);
 	void **shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -152,12 +186,7 @@ APART static void keep_in_thread(void)
 	pthread_setspecific(key, calloc(1, 1002));
 }
 
-APART static void wipe_stack(void)
-{
-	volatile char below[32768];
-
-	explicit_bzero((char *)below, sizeof(below));
-}
+static pid_t sleeper_id;
 
 static void *sleeper(void *unused)
 {
@@ -169,8 +198,8 @@ static void *sleeper(void *unused)
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	keep_in_thread();
 	lose(300);
-	free(calloc(1, 2000)); /* so that no register is left with the lost block */
-	wipe_stack();
+	forget();
+	sleeper_id = gettid();
 	sem_post(&ready);
 	if (epoll_wait(epoll_create1(0), &event, 1, -1) < 0 && write(1, "interrupted\n", 12))
 		_exit(9);
@@ -259,12 +288,14 @@ static void *last_thread(void *main_thread)
 	pthread_join((pthread_t)main_thread, NULL);
 	start(answerer, NULL);
 	lose(123);
+	forget();
 	exit(!on_stack);
 }
 
 static void leave_from_coroutine(void)
 {
 	lose(321);
+	forget();
 	exit(0);
 }
 
@@ -280,6 +311,171 @@ APART static void coroutine(void)
 		setcontext(&context);
 }
 
+/* The kernel shows the stack as three areas, and the only pointer to a list is in the lowest. */
+APART static void split_stack(void)
+{
+	uintptr_t page = (uintptr_t)getpagesize();
+	void *volatile room[3 * page / WORD];
+
+	madvise((void *)(((uintptr_t)room + page) & -page), page, MADV_DONTDUMP);
+	for (size_t i = 0; i < sizeof(room) / WORD; i++)
+		room[i] = i ? NULL : make_list(2);
+	lose(13);
+	forget();
+	exit(!room[0]);
+}
+
+/* The opposite of forget(). */
+APART static void litter_stack(void)
+{
+	void *volatile below[1024];
+
+	below[0] = calloc(1, 88);
+	for (size_t i = 1; i < sizeof(below) / WORD; i++)
+		below[i] = below[0];
+}
+
+static inline __attribute__((always_inline)) void litter(void)
+{
+	litter_stack();
+	wipe_registers();
+}
+
+/* The complement of a new block's address, which points nowhere. */
+APART static uintptr_t disguised_block(void)
+{
+	return ~(uintptr_t)calloc(1, 1004);
+}
+
+/* SPIN undoes the disguises %0 and %1, moves the second to a vector register, sets *%2, and loops. */
+#if defined(__x86_64__)
+#define PRESERVED "r12"
+#define SPIN "not %0; not %1; movq %1, %%xmm5; xor %1, %1; movb $1, (%2); 1: jmp 1b"
+#elif defined(__i386__)
+#define PRESERVED "esi"
+#define SPIN "not %0; not %1; movd %1, %%xmm5; xor %1, %1; movb $1, (%2); 1: jmp 1b"
+#elif defined(__aarch64__)
+#define PRESERVED "x27"
+#define SPIN "mvn %0, %0; mvn %1, %1; mov v21.d[1], %1; mov %1, 1; strb %w1, [%2]; 1: b 1b"
+#define PARK(disguised)                                                                                      \
+	__asm__ volatile("mvn x9, %0; fmov d15, x9; mov x9, 0" : : "r"(disguised) : "x9", "d15")
+#elif defined(__arm__)
+#define PRESERVED "r5"
+#define SPIN "mvn %0, %0; mvn %1, %1; vmov s5, %1; mov %1, #1; strb %1, [%2]; 1: b 1b"
+#define PARK(disguised)                                                                                      \
+	__asm__ volatile("mvn r3, %0; vmov s31, r3; mov r3, #0" : : "r"(disguised) : "r3", "d15")
+#endif
+#ifndef PARK
+/* Only on ARM does a call preserve a vector register. */
+#define PARK(disguised) (kept[5] = (void *)~(disguised))
+#endif
+
+/* Only registers that a call preserves point to two blocks. */
+APART static void hold_in_registers(void (*volatile call)(int))
+{
+	uintptr_t first = disguised_block(), second = disguised_block();
+
+	lose(66);
+	forget();
+	PARK(second);
+
+	register uintptr_t held __asm__(PRESERVED) = ~first;
+	__asm__ volatile("" : "+r"(held));
+	call(0);
+	__asm__ volatile("" : : "r"(held));
+}
+
+static void sleep_forever(int unused)
+{
+	(void)unused;
+	sem_post(&ready);
+	for (;;)
+		pause();
+}
+
+static void *holder(void *unused)
+{
+	hold_in_registers(sleep_forever);
+	return unused;
+}
+
+static void *spinner(void *is_spinning)
+{
+	uintptr_t first = disguised_block(), second = disguised_block();
+
+	forget();
+	__asm__ volatile(SPIN : "+&r"(first), "+&r"(second) : "r"(is_spinning) : "memory");
+	return NULL;
+}
+
+APART static void thread_registers(void)
+{
+	static volatile char is_spinning;
+
+	start(holder, NULL);
+	sem_wait(&ready);
+	start(spinner, (void *)&is_spinning);
+	while (!is_spinning)
+		usleep(1000);
+}
+
+static void note_signal(int number)
+{
+	(void)number;
+}
+
+/* SIGUSR1 gets in only while it waits, and must end the wait. */
+static void *awaiter(void *unused)
+{
+	struct epoll_event event;
+	sigset_t none;
+
+	sigemptyset(&none);
+	sem_post(&ready);
+	if (epoll_pwait(epoll_create1(0), &event, 1, -1, &none) < 0 && errno == EINTR)
+		kept[6] = &ready;
+	return unused;
+}
+
+APART static void needs_signal_at_flush(void)
+{
+	sigset_t one;
+
+	sigemptyset(&one);
+	sigaddset(&one, SIGUSR1);
+	pthread_sigmask(SIG_BLOCK, &one, NULL);
+	signal(SIGUSR1, note_signal);
+	fputs("flushed\n", fopencookie(NULL, "w", (cookie_io_functions_t){ .write = wait_for_a_thread }));
+	start(awaiter, NULL);
+	sem_wait(&ready);
+}
+
+/* A child holds the sleeper as a debugger would, until it ends. */
+APART static void be_traced(void)
+{
+	int seized[2];
+	char byte = 0;
+
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+	if (pipe(seized) != 0)
+		abort();
+	if (fork() == 0) {
+		if (ptrace(PTRACE_SEIZE, sleeper_id, NULL, NULL) == 0 && write(seized[1], &byte, 1) == 1)
+			waitpid(sleeper_id, NULL, __WALL);
+		_exit(0);
+	}
+	close(seized[1]);
+	if (read(seized[0], &byte, 1) != 1)
+		abort();
+}
+
+APART static void await_input(void)
+{
+	puts("ready");
+	fflush(stdout);
+	getchar();
+}
+
 /* With `outlives`, the child exits after its parent. */
 APART static void forks(int outlives)
 {
@@ -288,12 +484,14 @@ APART static void forks(int outlives)
 
 	kept[0] = make_list(2);
 	lose(500);
+	forget();
 	if (pipe(parent_alive) == 0 && fork() == 0) {
 		close(parent_alive[1]);
 		if (outlives && read(parent_alive[0], &byte, 1))
 			abort();
 		((struct node *)kept[0])->next->next = make_list(1); /* held through an inherited block */
 		lose(70);
+		forget();
 		_exit(0);
 	}
 	if (!outlives)
@@ -332,18 +530,28 @@ int main(int argc, char **argv)
 	SCENE("freed", freed_holder())
 	SCENE("owner", lose_owner())
 	SCENE("mappings", mappings())
+	SCENE("thread-local", pthread_key_create(&key, NULL), keep_in_thread(), lose(12))
 	SCENE("threads", threads())
 	SCENE("library", dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL), lose(11))
 	SCENE("busy", busy())
 	SCENE("flush", threads(), needs_thread_at_flush())
 	SCENE("main-ends", start(last_thread, (void *)pthread_self()), pthread_exit(NULL))
 	SCENE("coroutine", coroutine())
+	SCENE("split-stack", split_stack())
+	SCENE("litter-exit", litter(), exit(0))
+	SCENE("litter-_exit", litter(), _exit(0))
+	SCENE("litter-return", litter(); return 0)
+	SCENE("registers-exit", hold_in_registers(exit))
+	SCENE("registers-_exit", hold_in_registers(_exit))
+	SCENE("thread-registers", thread_registers())
+	SCENE("traced", threads(), be_traced(), needs_thread_at_flush())
 	SCENE("fork", forks(0))
 	SCENE("orphan", forks(1))
 	SCENE("killed", lose(10), raise(SIGKILL))
 	SCENE("sandbox", threads(), enter_sandbox())
 	SCENE("closed", lose(10), prctl(PR_SET_DUMPABLE, 0))
-	SCENE("held", kept[0] = make_list(count), threads(), needs_thread_at_flush(), puts("ready"),
-	      fflush(stdout), getchar())
+	SCENE("held", kept[0] = make_list(count), threads(), needs_thread_at_flush(), await_input())
+	SCENE("awaits-signal", kept[0] = make_list(count), needs_signal_at_flush(), await_input())
+	forget();
 	return 0;
 }
