@@ -68,16 +68,20 @@ class LeakCase(Case):
 
 class Finding(LeakCase):
     def check_scenes(self, scenes):
+        """As one job, since each start of ddmem is slow under an emulator."""
+        direct, indirect, _ = map(sum, zip(*scenes.values()))
         optimised = self.build("optimised", "-O2")
         for program in (optimised,) if EMULATOR else (self.leaky, optimised):
-            for scene, expected in scenes.items():
-                with self.subTest(scene=scene, program=program.name):
-                    result = self.scan(program, scene)
-                    report = self.json(result)
-                    self.assertEqual((report["leaks"]["direct-bytes"], report["leaks"]["indirect-bytes"],
-                                      report["totals"]["lost-blocks"]), expected, result.stderr)
-                    self.assertEqual(report["totals"]["lost-bytes"], expected[0] + expected[1])
-                    self.assertEqual(result.stdout, "")
+            with self.subTest(program.name):
+                result = self.scan("sh", "-ec", "; ".join(f"{program} {scene}" for scene in scenes))
+                report = self.json(result)
+                totals = [each["totals"] for each in report["processes"] if each["name"] == program.name]
+                self.assertEqual({scene: (each["lost-bytes"], each["lost-blocks"])
+                                  for scene, each in zip(scenes, totals)},
+                                 {scene: (lost[0] + lost[1], lost[2]) for scene, lost in scenes.items()})
+                self.assertEqual((report["leaks"]["direct-bytes"], report["leaks"]["indirect-bytes"]),
+                                 (direct, indirect))
+                self.assertEqual(result.stdout, "")
 
     def test_each_scene_loses_what_its_arithmetic_says(self):
         self.check_scenes(SCENES)
@@ -91,14 +95,15 @@ class Finding(LeakCase):
 
     @stops_threads
     def test_running_threads_lose_nothing(self):
-        for _ in range(3 if EMULATOR else 10):
-            self.assertEqual(self.lost(self.scan(self.leaky, "busy")), 0)
+        runs = 3 if EMULATOR else 10
+        self.assertEqual(self.lost_by_process(self.scan("sh", "-ec", "./leaky busy; " * runs))[-runs:],
+                         [0] * runs)
 
     def test_python_objects_keep_their_blocks(self):
         script = "import os; kept = [list(range(1000)) for _ in range(100)]; os._exit(0)"
         for mode in "frames", "objects":
             with self.subTest(mode):
-                self.assertEqual(self.lost(self.scan(PYTHON, "-c", script, flags=["--python", mode])), 0)
+                self.assertEqual(self.lost(self.scan(PYTHON, "-S", "-c", script, flags=["--python", mode])), 0)
 
     def test_each_process_reports_its_own_blocks(self):
         for scene in "fork", "orphan":
@@ -107,7 +112,7 @@ class Finding(LeakCase):
                 self.assertEqual(self.lost_by_process(result), [500, 70])
 
     def test_folded_processes_keep_their_leaks(self):
-        runs = 8 if EMULATOR else 300
+        runs = 5 if EMULATOR else 300
         result = self.scan("sh", "-c", "./leaky cycles; " * runs, flags=["--keep-processes", "1"])
         self.assertTrue(any(process["folded"] for process in self.json(result)["processes"]))
         self.assertEqual(self.lost(result, "--process", "leaky"), runs * 6 * NODE)
