@@ -51,7 +51,7 @@ else
   library_sources += files('traced_thread_arm.c')
 endif
 if host_machine.cpu_family() == 'arm'
-  library_sources += files('arm_tables.c')
+  library_sources += files('arm_personalities.c', 'arm_tables.c')
 endif
 
 if not cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>')
