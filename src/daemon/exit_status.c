@@ -1,7 +1,6 @@
 #include "daemon/exit_status.h"
 
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -20,8 +19,7 @@ struct pidfd_answer {
 
 enum {
 	ANSWER_HAS_EXIT = 1 << 3,
-	STATE_FIELD = 3, /* of /proc/PID/stat */
-	EXIT_CODE_FIELD = 52
+	EXIT_CODE_FIELD = 52, /* of /proc/PID/stat */
 };
 
 static bool status_of_zombie(int pidfd, int pid, int *status)
@@ -33,9 +31,7 @@ static bool status_of_zombie(int pidfd, int pid, int *status)
 	/* Unless it is still there afterwards, that may have been another process with its pid. */
 	if (!field || strncmp(field, ") Z", 3) != 0 || syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) != 0)
 		return false;
-	for (int number = STATE_FIELD; field && number <= EXIT_CODE_FIELD; number++)
-		field = strchr(field + 1, ' ');
-	*status = field ? (int)strtol(field, NULL, 10) : 0;
+	*status = (int)stat_field(text, EXIT_CODE_FIELD);
 	return *status; /* the field is 0 too if we may not read it */
 }
 

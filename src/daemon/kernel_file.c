@@ -64,6 +64,15 @@ bool find_counter(const char *text, const char *name, uint64_t *value)
 	return false;
 }
 
+uint64_t stat_field(const char *text, int number)
+{
+	const char *field = strrchr(text, ')'); /* ends the second, a name that may hold anything */
+
+	for (int at = 2; field && at < number; at++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
 uint64_t resident_bytes(int statm)
 {
 	char text[128] = "";

@@ -19,6 +19,9 @@ PRINTF_LIKE(1, 2) char *read_kernel_link(const char *format, ...);
 /* The number after `name` at the start of a line. */
 bool find_counter(const char *text, const char *name, uint64_t *value);
 
+/* A number in the text of /proc/PID/stat, counted as in proc(5). 0 if there is none. */
+uint64_t stat_field(const char *text, int number);
+
 /* From an open /proc/PID/statm. 0 if the process is gone. */
 uint64_t resident_bytes(int statm);
 uint64_t resident_bytes_of(int pid);

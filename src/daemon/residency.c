@@ -53,6 +53,13 @@ static bool count_touched(int pagemap, uint64_t start, uint64_t end, uint64_t *b
 	return true;
 }
 
+bool residency_of_range(int pid, uint64_t start, uint64_t end, uint64_t *bytes)
+{
+	AUTO_CLOSE int pagemap = open_kernel_file("/proc/%d/pagemap", pid);
+
+	return count_touched(pagemap, start, end, bytes);
+}
+
 static void measure_extent(void *context, struct extent *extent)
 {
 	const struct survey *survey = context;

@@ -5,7 +5,8 @@
 #include "daemon/smaps.h"
 
 enum {
-	LARGEST_STACK_GUARD = 1 << 20
+	LARGEST_STACK_GUARD = 1 << 20,
+	HEAP_START_FIELD = 47, /* of /proc/PID/stat */
 };
 
 struct keyed_object {
@@ -148,9 +149,8 @@ static void add_anonymous(struct survey *survey, const struct smaps_region *regi
 		survey->account.inherited += region->also_elsewhere;
 }
 
-static void add_region(void *context, const struct smaps_region *region)
+static void add_region(struct survey *survey, const struct smaps_region *region)
 {
-	struct survey *survey = context;
 	enum resident_part part = region->inode ? part_of_object(region) : RESIDENT_UNEXPLAINED;
 
 	survey->has_seen_pool |=
@@ -162,6 +162,41 @@ static void add_region(void *context, const struct smaps_region *region)
 		add_anonymous(survey, region);
 	survey->below = *region;
 	survey->below_part = part;
+}
+
+/* Without random addresses, [heap] begins with the program's zeroed data. Moves that into *data. */
+static bool split_heap(int pid, struct smaps_region *heap, struct smaps_region *data)
+{
+	char text[2048];
+	uint64_t touched;
+
+	read_kernel_file(text, sizeof(text), "/proc/%d/stat", pid);
+
+	uint64_t border = stat_field(text, HEAP_START_FIELD);
+	if (border <= heap->start || border > heap->end ||
+	    !residency_of_range(pid, heap->start, border, &touched))
+		return false;
+
+	*data = *heap;
+	data->path = "";
+	data->end = heap->start = border;
+	data->resident = MIN(touched, heap->resident);
+	data->proportional = scale(heap->proportional, data->resident, heap->resident);
+	data->also_elsewhere = data->swapped = 0; /* only their sums matter */
+	heap->resident -= data->resident;
+	heap->proportional -= data->proportional;
+	return true;
+}
+
+static void visit_region(void *context, const struct smaps_region *region)
+{
+	struct survey *survey = context;
+	struct smaps_region rest = *region, data;
+
+	if (strcmp(region->path, "[heap]") == 0 && survey->below.end == region->start &&
+	    split_heap(survey->image->pid, &rest, &data))
+		add_region(survey, &data);
+	add_region(survey, &rest);
 }
 
 struct tally {
@@ -236,7 +271,7 @@ bool resident_account(const struct recording *recording, const struct image *ima
 		                 .is_sampled = recording->control->sample_interval };
 
 	/* Without its pool, this is a later program of that pid. A process that ends cuts the list short. */
-	bool is_whole = smaps_each(image->pid, add_region, &survey) && survey.has_seen_pool &&
+	bool is_whole = smaps_each(image->pid, visit_region, &survey) && survey.has_seen_pool &&
 	                resident_bytes_of(image->pid);
 	if (is_whole) {
 		set_live_heap_apart(&survey);

@@ -2,14 +2,19 @@
 import re
 import unittest
 
-from harness import PYTHON, Case
+from compiled_once import compiled_once
+from harness import EMULATOR, PYTHON, Case, needs_real_kernel
 
 MB = 1000000
 
 
+@needs_real_kernel("smaps and pagemap")
 class Resident(Case):
+    def program(self):
+        return compiled_once(self, "resident.c")
+
     def run_mode(self, mode, *flags):
-        return self.record(self.compile("resident.c"), mode, flags=flags)
+        return self.record(self.program(), mode, flags=flags)
 
     def snapshot(self, run):
         return self.json(run.profile.with_suffix(".0001.ddmem"))
@@ -24,8 +29,7 @@ class Resident(Case):
             with self.subTest(flags=flags):
                 run = self.run_mode("free-most", *flags)
                 self.assertRegex(run.stderr, r"Resident .*: [89]\d% the allocator's free space")
-                # glibc makes 208 bytes of 200.
-                self.assert_parts(self.json(run)["resident"]["latest"], 3 * MB, live_heap=0.4, allocator=41.2)
+                self.assert_parts(self.json(run)["resident"]["latest"], 3 * MB, live_heap=0.4, allocator=39.6)
 
     def test_a_mapping_counts_for_what_was_touched(self):
         run = self.run_mode("sparse")
@@ -37,7 +41,13 @@ class Resident(Case):
         self.assertRegex(self.report(run, "--resident"), r"40.0 MB +\d+%  live heap\n")
 
     def test_each_kind_of_memory_goes_to_its_part(self):
-        account = self.snapshot(self.run_mode("each"))["resident"]["latest"]
+        # Without random addresses, the kernel joins the program's zeroed data with the heap.
+        for prefix in ((), ("setarch", "-R"))[:1 if EMULATOR else 2]:  # the board has none anyway
+            with self.subTest(prefix):
+                self.check_each_kind(self.record(*prefix, self.program(), "each"))
+
+    def check_each_kind(self, run):
+        account = self.snapshot(run)["resident"]["latest"]
         self.assert_parts(account, mapped=16, shared=8, unexplained=4)
         # Huge pages may round these up.
         self.assert_parts(account, 3 * MB, live_heap=30, allocator=0, stacks=6, files=13.5)
@@ -60,13 +70,16 @@ class Resident(Case):
         self.assertEqual(len(re.findall(r"50.0 MB  resident  forked", self.report(run, "--resident"))), 3)
 
     def test_python_is_explained_and_adds_up_to_the_kernels_figure(self):
-        run = self.record(PYTHON, "-c", "import os; kept = [{'n': str(n)} for n in range(200000)];"
+        count = 5000 if EMULATOR else 200000
+        run = self.record(PYTHON, "-c", f"import os; kept = [{{'n': str(n)}} for n in range({count})];"
                           "print(open('/proc/self/smaps_rollup').read(), flush=True); os._exit(0)")
         kernel = int(re.search(r"Rss: +(\d+) kB", run.stdout)[1]) * 1024
         account = self.json(run)["resident"]["latest"]
         self.assertAlmostEqual(account["bytes"], kernel, delta=kernel / 25)
         self.assertLess(account["parts"]["unexplained"], kernel / 20)
 
+
+class Flag(Case):
     def test_the_section_is_for_text(self):
         refusal = self.ddmem("report", self.record("true").profile, "--resident", "--format", "folded")
         self.assertEqual(refusal.status, 2)

@@ -31,8 +31,8 @@ static void *map(size_t size, int flags)
 
 static void hold_small_blocks(size_t bytes)
 {
-	for (size_t i = 0; i < bytes / 1000; i++)
-		touch(malloc(1000), 1000);
+	for (size_t i = 0; i < bytes / 2000; i++)
+		touch(malloc(2000), 2000);
 }
 
 static void free_most(void)
@@ -41,8 +41,8 @@ static void free_most(void)
 		struct link *next;
 	} *all = NULL;
 
-	for (int i = 0; i < 200000; i++) {
-		struct link *block = malloc(200);
+	for (int i = 0; i < 20000; i++) {
+		struct link *block = malloc(2000);
 		block->next = all;
 		all = block;
 	}
@@ -71,7 +71,6 @@ static void hold_some_of_each(void)
 	hold_small_blocks(10 * MB);
 	touch(malloc(100 * MB), 20 * MB);
 	touch(map(40 * MB, MAP_PRIVATE), 16 * MB);
-	touch(map(8 * MB, MAP_SHARED), 8 * MB);
 #ifdef SYS_mmap2
 	const long raw_mmap = SYS_mmap2;
 #else
@@ -80,6 +79,8 @@ static void hold_some_of_each(void)
 	touch((void *)syscall(raw_mmap, NULL, 4 * MB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 	                      0L),
 	      4 * MB);
+	/* Here, because before Linux 6.7 a thread's stack is joined with a private mapping next to it. */
+	touch(map(8 * MB, MAP_SHARED), 8 * MB);
 	touch(zeroed_data, sizeof(zeroed_data));
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 8 << 20);
