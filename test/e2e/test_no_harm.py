@@ -1,7 +1,6 @@
 """Whatever dies, stalls or misbehaves, programs run on and the profile is whole or says what it lacks."""
 import contextlib
 import os
-import platform
 import random
 import re
 import select
@@ -11,21 +10,26 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from compiled_once import compiled_once
 from daemon_case import DaemonCase, children_of
-from harness import DDMEM, ROOT
+from harness import ARCHITECTURE, DDMEM, EMULATOR, ROOT, Case, needs_real_kernel
 
-MOMENTS = int(os.environ.get("DDMEM_TEST_MOMENTS", 8))
-ROUNDS = 12
+MOMENTS = int(os.environ.get("DDMEM_TEST_MOMENTS", 2 if EMULATOR else 8))
+ROUNDS = 4 if EMULATOR else 12
+BUSY = 50000 if EMULATOR else 300000  # more allocations than a ring holds
+FUTEX_OWNER_DIED = 0x40000000
 IO_URING_SETUP = 425  # on every architecture
-FUTEX, PTRACE = {"x86_64": (202, 101), "aarch64": (98, 117)}[platform.machine()]
+FUTEX, PTRACE = {"x86_64": (202, 101), "aarch64": (98, 117),
+                 "i686": (240, 26), "armhf": (240, 26)}[ARCHITECTURE]
 
 
 class Deaths(DaemonCase):
     def test_a_killed_or_crashed_job_leaves_a_whole_profile(self):
         for ending, number in (("raise 9", signal.SIGKILL), ("crash", signal.SIGSEGV)):
-            result = self.record(self.puppet, *f"churn 100000 hold 3 700 {ending}".split(), status=-number)
+            steps = f"churn {BUSY // 3} hold 3 700 {ending}".split()
+            result = self.record(self.puppet, *steps, status=-number)
             self.assertIn(f"killed by {number.name}", result.stderr)
-            self.assertEqual((self.held(result), self.total(result, "churn", "allocs")), (2100, 100000))
+            self.assertEqual((self.held(result), self.total(result, "churn", "allocs")), (2100, BUSY // 3))
             self.assert_complete(result)
 
     def test_the_summary_says_how_a_child_died(self):
@@ -40,7 +44,7 @@ class Deaths(DaemonCase):
         self.assertEqual(self.held(self.profile), 2100)
 
     def test_a_killed_daemon_leaves_a_checkpoint_that_says_it_is_partial(self):
-        job = self.start_puppet("hold 3 700 say ready wait churn 300000 say done exit 4",
+        job = self.start_puppet(f"hold 3 700 say ready wait churn {BUSY} say done exit 4",
                                 prefix=(DDMEM, "-o", self.profile))
         self.until(lambda: self.profile.exists() and self.held(self.profile) == 2100, "a checkpoint")
         os.kill(children_of(job.pid)[0], signal.SIGKILL)
@@ -49,9 +53,25 @@ class Deaths(DaemonCase):
         self.assertIn("partial checkpoint", stderr)
         self.assertFalse(self.json(self.profile)["coverage"]["complete"])
 
+    @needs_real_kernel("robust futexes")
+    def test_the_kernel_tells_programs_of_the_daemons_death(self):
+        daemon = self.serve()
+        puppet = self.start_puppet(f"say ready wait churn {BUSY} say done", env=self.preload())
+        control = re.search(r"^(\w+)-.*ddmem-control", Path(f"/proc/{puppet.pid}/maps").read_text(), re.M)
+        with open(f"/proc/{puppet.pid}/mem", "rb") as memory:
+            def is_marked():
+                word = os.pread(memory.fileno(), 4, int(control[1], 16))
+                return int.from_bytes(word, "little") & FUTEX_OWNER_DIED
+
+            self.assertFalse(is_marked())
+            daemon.kill()
+            daemon.wait()
+            self.assertTrue(is_marked())
+        self.assertEqual(self.finish(puppet)[0], "done\n")
+
     def test_what_a_stopped_daemon_missed_is_counted(self):
         daemon = self.serve()
-        puppet = self.start_puppet("say ready wait churn 300000 say ready wait hold 1 900",
+        puppet = self.start_puppet(f"say ready wait churn {BUSY} say ready wait hold 1 900",
                                    env=self.preload())
         daemon.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, daemon.pid, os.WSTOPPED | os.WNOWAIT)
@@ -62,7 +82,7 @@ class Deaths(DaemonCase):
         self.end(daemon)
         missed = self.json(self.profile)["coverage"]["missed"]
         self.assertGreater(missed, 0)
-        self.assertAlmostEqual(self.total(self.profile, "churn", "allocs") + missed, 300000, delta=2)
+        self.assertAlmostEqual(self.total(self.profile, "churn", "allocs") + missed, BUSY, delta=2)
         self.assertEqual(self.held(self.profile), 900)
 
     def test_a_daemon_that_is_stopped_at_birth_keeps_no_pipe_open(self):
@@ -118,11 +138,11 @@ class BadClients(DaemonCase):
 
     def test_are_dropped_and_reported_while_the_others_stay_exact(self):
         daemon = self.serve()
-        good = self.start_puppet("hold 5 100 say ready wait churn 200000 hold 5 100", env=self.preload())
+        good = self.start_puppet(f"hold 5 100 say ready wait churn {BUSY} hold 5 100", env=self.preload())
         silent, babbler = self.connect(), self.connect()
         babbler.send(random.Random(1).randbytes(5000))
         for seed in range(3):
-            steps = f"scribble {seed} churn 200000 say fine".split()
+            steps = f"scribble {seed} churn {BUSY} say fine".split()
             self.assertEqual(self.output(self.puppet, *steps, env=self.preload()), "fine\n")
         self.finish(good)
         self.assertEqual((babbler.recv(100), silent.recv(100)), (b"", b""))
@@ -130,14 +150,24 @@ class BadClients(DaemonCase):
         for words in ("stayed silent", "sent the daemon nonsense", "overwrote ddmem's shared memory"):
             self.assertIn(words, summary)
         self.assertEqual(self.held(self.profile), 1000)
-        self.assertEqual(self.total(self.profile, "churn", "allocs", "--process", str(good.pid)), 200000)
+        self.assertEqual(self.total(self.profile, "churn", "allocs", "--process", str(good.pid)), BUSY)
         self.assertFalse(self.json(self.profile)["coverage"]["complete"])
 
 
+class SeccompSource(Case):
+    def test_filters_are_judged_by_every_call_in_the_librarys_source(self):
+        calls = {path.name: set(re.findall(r"\bSYS_\w+", path.read_text()))
+                 for path in (*(ROOT / "src/lib").rglob("*.[ch]"), ROOT / "src/base/program_file.c")}
+        judged = calls.pop("seccomp_filter.c")
+        del calls["spawn_daemon.c"], calls["confinement.c"]  # before any filter, and the program's own
+        self.assertEqual(set().union(*calls.values()) - judged, set())
+
+
+@needs_real_kernel("seccomp")
 class Seccomp(DaemonCase):
     def setUp(self):
         super().setUp()
-        self.confined = self.compile("confined.c")
+        self.confined = compiled_once(self, "confined.c", f"-DALLOCS={BUSY}")
 
     def test_a_program_that_confines_itself_is_left_alone_from_then_on(self):
         for words in (("prctl", "allow", 0), ("seccomp", "allow", 0), ("threads", "allow", 0),
@@ -150,20 +180,13 @@ class Seccomp(DaemonCase):
 
     def test_a_filter_that_spares_our_calls_costs_nothing(self):
         result = self.record(self.confined, "seccomp", "deny", IO_URING_SETUP)
-        self.assertEqual(self.total(result, "after", "allocs"), 200000)
+        self.assertEqual(self.total(result, "after", "allocs"), BUSY)
         self.assert_complete(result)
 
     def test_the_leak_scan_needs_more_calls(self):
         self.assert_complete(self.record(self.confined, "prctl", "deny", PTRACE))
         self.assertIn("confined itself",
                       self.record(self.confined, "prctl", "deny", PTRACE, flags=["--leaks"]).stderr)
-
-    def test_filters_are_judged_by_every_call_in_the_librarys_source(self):
-        calls = {path.name: set(re.findall(r"\bSYS_\w+", path.read_text()))
-                 for path in (*(ROOT / "src/lib").rglob("*.[ch]"), ROOT / "src/base/program_file.c")}
-        judged = calls.pop("seccomp_filter.c")
-        del calls["spawn_daemon.c"], calls["confinement.c"]  # before any filter, and the program's own
-        self.assertEqual(set().union(*calls.values()) - judged, set())
 
     def test_the_daemon_runs_on_epoll_where_io_uring_is_forbidden(self):
         daemon = self.serve(prefix=(self.confined, "prctl", "deny", IO_URING_SETUP))

@@ -4,12 +4,17 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#ifndef ALLOCS
+#define ALLOCS 200000
+#endif
 
 #define IF_CALL(call, action) BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1), BPF_STMT(BPF_RET, action)
 #define LOAD_CALL BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)
@@ -25,7 +30,7 @@ static __attribute__((noinline)) void before(void)
 /* Enough to fill any ring, with large blocks among them. */
 static __attribute__((noinline)) void after(void)
 {
-	for (int i = 0; i < 200000; i++) {
+	for (int i = 0; i < ALLOCS; i++) {
 		void *volatile block = malloc(i % 1000 ? 48 : 70000);
 		free(block);
 	}
@@ -62,6 +67,7 @@ int main(int argc, char **argv)
 
 	if (strcmp(argv[2], "deny") == 0)
 		filter = (struct sock_fprog){ sizeof(deny) / sizeof(*deny), deny };
+	mallopt(M_TRIM_THRESHOLD, 1 << 20); /* strict mode forbids brk */
 	before();
 	if (has_threads)
 		for (pthread_create(&thread, NULL, bystander, NULL); stage != 1;)
