@@ -15,7 +15,8 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent / "test"
 JOB_SECONDS = 900
-FOREIGN = ("aarch64", "armhf", "i686")
+BOARDS = ("aarch64", "armhf")
+FOREIGN = (*BOARDS, "i686")
 
 
 @dataclass
@@ -58,8 +59,8 @@ def run_cases(build: Path, *system: object) -> Outcome:
     return outcome
 
 
-def run_module(folder: str, module: str, *python: object) -> Outcome:
-    outcome = execute(*python, "-m", "unittest", "discover", "-s", TESTS / folder, "-p", module + ".py")
+def run_unittest(*command: object) -> Outcome:
+    outcome = execute(*command)
     if endings := re.findall(r"^Ran (\d+) tests? in .*\n\n(.*)$", outcome.output, re.M):
         ran, verdict = endings[-1]
         # Skipped tests count as failed.
@@ -68,8 +69,14 @@ def run_module(folder: str, module: str, *python: object) -> Outcome:
     return outcome
 
 
+def run_module(folder: str, module: str, *python: object) -> Outcome:
+    return run_unittest(*python, "-m", "unittest", "discover", "-s", TESTS / folder, "-p", module + ".py")
+
+
 def run_named(build: Path, name: str) -> Outcome:
     folder, _, module = name.partition("/")
+    if module == "board":
+        return run_unittest(TESTS.parent / "scripts/board", folder, "python3", TESTS / "board/run.py")
     if folder in FOREIGN:
         system = (TESTS.parent / "scripts/emulate", folder)
         if module == "cases":
@@ -95,7 +102,8 @@ def jobs_of(suite: str) -> list[str]:
     if suite in ("e2e", "heavy"):
         return [f"{suite}/{path.stem}" for path in sorted((TESTS / suite).glob("test_*.py"))]
     if suite in FOREIGN:
-        return [f"{suite}/{job.removeprefix('e2e/')}" for job in ("cases", *jobs_of("e2e"))]
+        board = ["board"] if suite in BOARDS else []
+        return [f"{suite}/{job.removeprefix('e2e/')}" for job in (*board, "cases", *jobs_of("e2e"))]
     name = suite.removeprefix("test/").removesuffix(".py")
     folder = name.partition("/")[0]
     if folder not in ("e2e", "heavy", *FOREIGN) or name not in jobs_of(folder):
