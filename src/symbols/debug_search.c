@@ -1,6 +1,6 @@
 #include "symbols/debug_search.h"
 
-#include <fts.h>
+#include <ftw.h>
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,7 +21,7 @@ struct listed_file {
 
 struct debug_search {
 	struct arena strings;
-	VEC(char *) dirs; /* followed by NULL, for fts_open() */
+	VEC(char *) dirs;
 	bool listed;
 	VEC(struct listed_file) files; /* every ELF file under dirs */
 	struct debuginfod debuginfod;
@@ -43,8 +43,6 @@ struct debug_search *debug_search_new(const char *const *dirs)
 	for (; dirs && *dirs; dirs++)
 		if (**dirs)
 			VEC_PUSH(&search->dirs, arena_strdup(&search->strings, *dirs));
-	VEC_PUSH(&search->dirs, NULL);
-	search->dirs.count--;
 	return search;
 }
 
@@ -142,23 +140,29 @@ static void list_file(struct debug_search *search, const char *path)
 	                                               arena_strdup(&search->strings, build_id) });
 }
 
+static _Thread_local struct debug_search *being_listed; /* nftw() passes no context */
+
+static int visit(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	(void)status;
+	if (kind == FTW_F || kind == FTW_SL)
+		list_file(being_listed, path);
+	return kind == FTW_D && place->level >= DEEPEST_FOLDER ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
+}
+
+/* Not with fts_read(): on a 32-bit system it ends at an entry whose inode or offset needs 64 bits. */
 static void list_files(struct debug_search *search)
 {
-	if (search->listed || !search->dirs.count)
+	if (search->listed)
 		return;
 	search->listed = true;
+	being_listed = search;
+	VEC_FOREACH(dir, &search->dirs) {
+		AUTO_FREE char *real = realpath(*dir, NULL);
 
-	FTS *walk = fts_open(search->dirs.items, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
-
-	if (!walk)
-		return;
-	for (FTSENT *entry; (entry = fts_read(walk));) {
-		if (entry->fts_info == FTS_D && entry->fts_level >= DEEPEST_FOLDER)
-			fts_set(walk, entry, FTS_SKIP);
-		else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
-			list_file(search, entry->fts_path);
+		if (real)
+			nftw(real, visit, DEEPEST_FOLDER, FTW_PHYS | FTW_ACTIONRETVAL);
 	}
-	fts_close(walk);
 }
 
 static bool is_candidate(const struct listed_file *file, const struct debug_request *request)
