@@ -33,6 +33,13 @@ void memory_budget_close(struct memory_budget *budget)
 	close_fd(&budget->statm);
 }
 
+static void beat(void *context)
+{
+	struct recording *recording = context;
+
+	recording_beat(recording, clock_now(&recording->clock));
+}
+
 static void sample_more_coarsely(const struct memory_budget *budget, struct recording *recording)
 {
 	uint64_t old = recording->control->sample_interval, interval = MAX(4 * old, LEAST_INTERVAL);
@@ -50,7 +57,7 @@ static void sample_more_coarsely(const struct memory_budget *budget, struct reco
 	if (!old)
 		recording->sampled_since = recording->clock.time;
 	recording->control->sample_interval = interval;
-	heap_thin(&recording->heap, (uint32_t)interval);
+	heap_thin(&recording->heap, (uint32_t)interval, beat, recording);
 	VEC_FOREACH(client, &recording->clients)
 		VEC_FOREACH(reader, &(*client)->readers)
 			reader_forget_sites(*reader);

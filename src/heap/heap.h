@@ -243,8 +243,10 @@ void heap_touch_block(struct heap *heap, struct heap_process *process, uint64_t 
 void heap_touch_mappings(struct heap *heap, struct heap_process *process, uint64_t address, uint64_t size,
                          uint64_t bytes);
 
-/* Keeps of each live block what sampling at this interval would have, with its weight. */
-void heap_thin(struct heap *heap, uint32_t interval);
+/* Keeps of each live block what sampling at this interval would have, with its weight. That can take
+ * seconds, so it calls show_life every HEAP_THINNING_BATCH blocks. */
+#define HEAP_THINNING_BATCH 4096
+void heap_thin(struct heap *heap, uint32_t interval, void (*show_life)(void *context), void *context);
 
 uint64_t heap_ledger_bytes(const struct heap_ledger *ledger, enum heap_measure measure, enum heap_kind kind);
 

@@ -29,7 +29,9 @@ bool survives_thinning(uint64_t dice, uint64_t size, uint32_t from, uint32_t to)
 struct thinning {
 	struct heap *heap;
 	struct heap_process *process;
-	uint64_t seed;
+	uint64_t seed, blocks_seen;
+	void (*show_life)(void *context);
+	void *context;
 	VEC(struct extent *) large;
 };
 
@@ -50,9 +52,11 @@ static uint32_t thin_block(const struct thinning *thinning, uint32_t site, uint6
 
 static uint64_t thin_entry(void *context, uint64_t address, uint64_t entry)
 {
-	const struct thinning *thinning = context;
+	struct thinning *thinning = context;
 	uint32_t size = live_size(entry), site = thin_block(thinning, live_site(entry), address, size);
 
+	if (++thinning->blocks_seen % HEAP_THINNING_BATCH == 0)
+		thinning->show_life(thinning->context);
 	account_remove(thinning->heap, thinning->process, live_site(entry), size, size);
 	account_add(thinning->heap, thinning->process, site, size, size);
 	return site ? live_entry(site, live_tag(entry), size, address) : 0;
@@ -83,9 +87,12 @@ static void thin_process(struct thinning *thinning)
 	VEC_FREE(&thinning->large);
 }
 
-void heap_thin(struct heap *heap, uint32_t interval)
+void heap_thin(struct heap *heap, uint32_t interval, void (*show_life)(void *context), void *context)
 {
-	uint64_t seed = heap->random * 0xd1342543de82ef95u;
+	struct thinning thinning = { .heap = heap,
+		                     .seed = heap->random * 0xd1342543de82ef95u,
+		                     .show_life = show_life,
+		                     .context = context };
 
 	if (interval <= heap->least_interval)
 		return;
@@ -95,8 +102,10 @@ void heap_thin(struct heap *heap, uint32_t interval)
 
 	/* The totals wander while blocks trade places, and must set no peak meanwhile. */
 	heap->is_thinning = true;
-	VEC_FOREACH(process, &heap->running)
-		thin_process(&(struct thinning){ .heap = heap, .process = *process, .seed = seed });
+	VEC_FOREACH(process, &heap->running) {
+		thinning.process = *process;
+		thin_process(&thinning);
+	}
 	heap->is_thinning = false;
 	heap_settle_peaks(heap);
 }

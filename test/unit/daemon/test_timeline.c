@@ -83,6 +83,11 @@ START_TEST(it_stays_bounded_and_keeps_every_peak)
 }
 END_TEST
 
+static void count_call(void *calls)
+{
+	++*(int *)calls;
+}
+
 START_TEST(a_moment_keeps_the_largest_sites_and_sums_the_rest)
 {
 	struct heap heap;
@@ -105,7 +110,9 @@ START_TEST(a_moment_keeps_the_largest_sites_and_sums_the_rest)
 	ck_assert_uint_eq(kept + moment->omitted_bytes, sites * (sites + 1) / 2);
 
 	/* Thinning moves the bytes to fewer, sampled sites. */
-	heap_thin(&heap, 1024);
+	int signs_of_life = 0;
+	heap_thin(&heap, 1024, count_call, &signs_of_life);
+	ck_assert_int_eq(signs_of_life, sites / HEAP_THINNING_BATCH);
 	heap_add_moment(&heap);
 	moment = &heap.moments.items[1];
 	kept = moment->omitted_bytes;
