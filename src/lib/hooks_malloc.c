@@ -31,7 +31,8 @@ static __attribute__((noinline)) void *calloc_recorded(size_t count, size_t size
 
 EXPORTED void *calloc(size_t count, size_t size)
 {
-	return sampler_skips(count * size) ? allocator.call.calloc(count, size) : calloc_recorded(count, size);
+	return sampler_skips(count * size) ? allocator.call.calloc(count, size)
+	                                   : calloc_recorded(count, size);
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)

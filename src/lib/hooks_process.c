@@ -85,7 +85,8 @@ static void follow_emulated_vforks(void)
 	if (syscall(SYS_madvise, session.common, sizeof(*session.common), -1) == 0 &&
 	    _dl_find_object(next_symbol("vfork"), &libc) == 0)
 		redirect_symbols(libc.dlfo_link_map,
-		                 &(struct redirection){ "vfork", (void *)fork_without_handlers, &original }, 1);
+		                 &(struct redirection){ "vfork", (void *)fork_without_handlers, &original },
+		                 1);
 }
 
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),

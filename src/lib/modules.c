@@ -7,6 +7,7 @@
 
 #include "lib/next.h"
 #include "lib/sampler.h"
+#include "lib/settings.h"
 #include "lib/writer.h"
 
 enum {
@@ -204,6 +205,8 @@ static char *name_of(const struct link_map *map)
 #if defined(__arm__)
 	static LARGE_TABLE char program[PATH_MAX];
 
+	if (!map->l_name[0] && !getauxval(AT_BASE)) /* the loader was run as a command */
+		return initial_arguments()[0];
 	if (!map->l_name[0] &&
 	    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof(program) - 1) > 0)
 		return program;

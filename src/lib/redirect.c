@@ -97,7 +97,8 @@ static void rewrite_table(struct pen *pen, const struct link_map *object, const 
 		ElfW(Addr) *word = (void *)(object->l_addr + relocation->r_offset);
 		size_t symbol = SYMBOL_OF(relocation->r_info);
 
-		if (!symbol || (uintptr_t)word % sizeof(*word) || *word < task->lowest || *word > task->highest)
+		if (!symbol || (uintptr_t)word % sizeof(*word) || *word < task->lowest ||
+		    *word > task->highest)
 			continue;
 		for (const struct redirection *entry = task->list; entry < task->list + task->count; entry++)
 			if (*word == (uintptr_t)*entry->original &&

@@ -18,7 +18,8 @@ enum free_filter_mask {
 };
 
 struct free_filter {
-	/* Off unless the process has sampled from its start: blocks recorded exactly are not in the filter. */
+	/* Off unless the process has sampled from its start: blocks recorded exactly are not in the filter.
+	 */
 	_Atomic uint32_t mask;
 	_Atomic uint8_t counts[2 * FILTER_LARGE + 1]; /* each table begins at its mask; 255 stays for good */
 };
