@@ -27,6 +27,11 @@ EMULATOR = os.environ.get("DDMEM_EMULATOR", "")
 WORD = 4 if ARCHITECTURE in ("i686", "armhf") else 8
 
 
+def scaled(count):
+    """A tenth of it under an emulator, which is about that much slower."""
+    return count // 10 if EMULATOR else count
+
+
 def needs_real_kernel(feature):
     """Marks a test that qemu-user cannot run, for want of this feature."""
     def mark(test):

@@ -35,7 +35,9 @@ class SymbolCase(Case):
     def calls(self, binary):
         """An address inside each call instruction, which is what a stack gives."""
         listing = self.output("objdump", "-d", "-j", ".text", "--no-show-raw-insn", binary)
-        sized = {at for name, span in self.functions(binary).items() if name != "_start" for at in span}
+        # ARM's helpers for division have several names each.
+        sized = {at for name, span in self.functions(binary).items()
+                 if not name.startswith(("_start", "__aeabi_")) for at in span}
         found = [int(at, 16) + 1 for at in re.findall(r"^ *(\w+):\s+(?:callq?|blr?|blx)\s", listing, re.M)]
         return [address for address in found if address in sized]
 

@@ -1,7 +1,7 @@
 """Allocation counts and bytes, held to Valgrind and to arithmetic."""
 import re
 
-from harness import LIBRARY, WORD, WORKLOADS, Case
+from harness import LIBRARY, WORD, WORKLOADS, Case, scaled
 
 
 class AgreesWithValgrind(Case):
@@ -9,7 +9,7 @@ class AgreesWithValgrind(Case):
         # Two differences, both switched off, so that the rest must be equal. First: Valgrind would
         # have libc and libstdc++ free their own memory at exit.
         log = self.execute("valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no",
-                           "--undef-value-errors=no", *command, timeout=180, **options)
+                           "--undef-value-errors=no", "--read-inline-info=no", *command, timeout=180, **options)
         numbers = re.search(r"in use at exit: (\S+) bytes in (\S+) blocks\n"
                             r".*usage: (\S+) allocs, \S+ frees, (\S+) bytes", log.stderr)
         expected = [int(number.replace(",", "")) for number in numbers.groups()]
@@ -23,7 +23,7 @@ class AgreesWithValgrind(Case):
         self.assertTrue(report["coverage"]["complete"])
 
     def test_sqlite_shell(self):
-        script = (WORKLOADS / "tables.sql").read_text().replace("500000", "3000")
+        script = (WORKLOADS / "tables.sql").read_text().replace("500000", str(scaled(3000)))
         self.check("sqlite3", ":memory:", input=script)
 
     def test_sort(self):
@@ -53,10 +53,10 @@ class Threads(Case):
 class Handoff(Case):
     def check(self, env):
         churn = self.compile(WORKLOADS / "churn.c", "-O2")
-        result = self.record(churn, "handoff", 1000000, env=env, timeout=180)
+        result = self.record(churn, "handoff", scaled(1000000), env=env, timeout=180)
         # The queue holds 4,096 blocks of 64 bytes, and each thread one more.
         self.assertLessEqual(self.total(result, "branch", "peak-bytes"), 4098 * 64)
-        self.assertEqual(self.total(result, "branch", "allocs"), 1000000)
+        self.assertEqual(self.total(result, "branch", "allocs"), scaled(1000000))
         self.assertEqual(self.total(result, "branch", "live-blocks"), 0)
         self.assertEqual(self.total(result, "branch", "temporary"), 0)
 

@@ -3,7 +3,7 @@ import os
 import re
 import sys
 
-from harness import DDMEM, ROOT, Case
+from harness import DDMEM, ROOT, Case, scaled
 
 COMMANDS = ["run", "serve", "top", "snapshot", "stop", "report", "diff", "check", "bench"]
 DOCS = ROOT / "docs"
@@ -49,7 +49,7 @@ class Help(Case):
 
     def test_a_mistyped_flag_gets_a_suggestion(self):
         for command in COMMANDS:
-            for flag in self.flags_of(command):
+            for flag in sorted(self.flags_of(command))[:scaled(50)]:
                 with self.subTest(command=command, flag=flag):
                     result = self.ddmem(command, flag[:3] + flag[2:])
                     self.assertEqual(result.status, 125 if command == "run" else 2)

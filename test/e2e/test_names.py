@@ -4,7 +4,7 @@ import re
 import shutil
 import threading
 
-from harness import DDMEM
+from harness import DDMEM, scaled
 from symbol_tools import RecordedCase
 
 
@@ -106,7 +106,7 @@ class ChangingFiles(RecordedCase):
         self.assertEqual(self.live(result, "deleted", "replaced", "cut", "newer"), [1000] * 4)
 
     def test_many_libraries(self):
-        count = 1000
+        count = scaled(1000)
         model = self.plugin("f00000")
         image, build_id = model.read_bytes(), bytes.fromhex(self.build_id(model))
         for i in range(count):

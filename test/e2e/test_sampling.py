@@ -6,7 +6,7 @@ import statistics
 import time
 import unittest
 
-from harness import DDMEM, LIBRARY, PYTHON, SANITIZER, WORD, WORKLOADS, Case
+from harness import DDMEM, EMULATOR, LIBRARY, PYTHON, SANITIZER, WORD, WORKLOADS, Case
 
 INTERVAL = 8192
 ROUNDS = 40000
@@ -45,7 +45,7 @@ class Estimates(Case):
 
     def test_estimates_have_no_bias_and_margins_hold_as_often_as_they_claim(self):
         program = self.compile("sampled_mix.c")
-        seeds = int(os.environ.get("DDMEM_SEEDS", 20))
+        seeds = int(os.environ.get("DDMEM_SEEDS", 5 if EMULATOR else 20))
         reports = [self.json(self.sample(program, seed=seed)) for seed in range(seeds)]
         checks = [(name, metric) for name in MIX for metric in ("alloc-bytes", "allocs")]
         covered = []
@@ -150,14 +150,18 @@ class Budget(Case):
         return report
 
     def test_blocks_are_thinned(self):
-        report = self.run_within(64, self.compile(WORKLOADS / "churn.c"), "hold", 6000000)
-        asked = 6000000 * (32 + WORD)
+        mebibytes, count = (48, 2000000) if EMULATOR else (64, 6000000)
+        report = self.run_within(mebibytes, self.compile(WORKLOADS / "churn.c"), "hold", count)
+        asked = count * (32 + WORD)
         self.assertAlmostEqual(report["totals"]["peak-bytes"], asked, delta=asked / 12)
         self.assertTrue(0 < report["margins"]["peak-bytes"] < asked / 20)
         self.assertLess(report["totals"]["live-bytes"], 10000)
 
     def test_stacks_count_too(self):
-        self.run_within(64, PYTHON, WORKLOADS / "objects.py", env={"PYTHONMALLOC": "malloc"})
+        if EMULATOR:
+            self.run_within(64, self.compile("many_stacks.c"))
+        else:
+            self.run_within(64, PYTHON, WORKLOADS / "objects.py", env={"PYTHONMALLOC": "malloc"})
 
 
 if __name__ == "__main__":

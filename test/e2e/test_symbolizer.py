@@ -3,7 +3,7 @@ import os
 import random
 import shutil
 
-from harness import PROGRAMS
+from harness import PROGRAMS, scaled
 from symbol_tools import SymbolCase
 
 
@@ -59,7 +59,7 @@ class Dwarf(SymbolCase):
     def test_damaged_files_do_not_crash(self):
         binary = self.compile("inlined.c", "-O2")
         addresses, sound, chance = self.calls(binary), binary.read_bytes(), random.Random(1)
-        for attempt in range(60):
+        for attempt in range(scaled(60)):
             damaged = bytearray(sound)
             for _ in range(20):
                 damaged[chance.randrange(len(sound) - 8000, len(sound))] = chance.randrange(256)

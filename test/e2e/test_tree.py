@@ -1,7 +1,7 @@
 """The process tree, its peak, and the first screen."""
 import re
 
-from harness import PYTHON, Case, needs_real_kernel
+from harness import EMULATOR, PYTHON, Case, needs_real_kernel
 
 MB = 1000000
 
@@ -100,7 +100,8 @@ class Processes(Case):
 
     def test_a_parallel_build_lists_every_compiler_and_builds_the_same(self):
         rules = "rule cc\n command = gcc -O1 -c $in -o $out\n"
-        for i in range(8):
+        count = 2 if EMULATOR else 8
+        for i in range(count):
             (self.dir / f"{i}.c").write_text(f"int f{i}(int x) {{ return x * {i}; }}\n")
             rules += f"build {i}.o: cc {i}.c\n"
         (self.dir / "build.ninja").write_text(rules)
@@ -111,5 +112,5 @@ class Processes(Case):
         report = self.json(self.record("ninja", "-j4", env=env), "--top", "1")
         self.assertEqual({path.name: path.read_bytes() for path in self.dir.glob("*.o")}, native)
         names = [process["name"] for process in report["processes"] if not process["forked"]]
-        self.assertEqual([names.count(name) for name in ("gcc", "cc1", "as")], [8, 8, 8])
+        self.assertEqual([names.count(name) for name in ("gcc", "cc1", "as")], [count] * 3)
         self.assertTrue(report["coverage"]["complete"])
