@@ -58,6 +58,27 @@ void exit_from_known_frame(int code)
 	libc_exit(code);
 	registers_at_exit = NULL;
 }
+
+/* When main() returns, libc goes to its own exit(). The frame that runs the handlers then lies where
+ * main()'s variables were, and has no table either. It ends with r7, fp and its way back into exit(),
+ * whose own frame begins with a scratch register, for alignment. */
+static void skip_handlers_frame(struct leak_thread *caller, struct stack_window *window)
+{
+	const uintptr_t largest_frame = 128, length_of_exit = 64;
+	uintptr_t libc_exit = NEXT_NAMED(uintptr_t, "exit"), sp = (uintptr_t)caller->stack_pointer;
+
+	for (const uintptr_t *pushed = (const uintptr_t *)sp; (uintptr_t)pushed - sp < largest_frame;
+	     pushed++) {
+		if (!stack_window_reach(window, (uintptr_t)pushed, (uintptr_t)(pushed + 3)))
+			return;
+		if (pushed[2] - libc_exit < length_of_exit) {
+			caller->registers[COUNT_OF(caller->registers) - 2] = pushed[0];
+			caller->registers[COUNT_OF(caller->registers) - 1] = pushed[1];
+			caller->stack_pointer = (uintptr_t)(pushed + 4);
+			return;
+		}
+	}
+}
 #endif
 
 /* Returns false at the first frame that is not ours, once `libc_frames` of those are passed. */
@@ -96,4 +117,8 @@ __attribute__((noinline)) void leak_caller_describe(struct leak_thread *caller, 
 		for (size_t i = 0; i < COUNT_OF(preserved); i++)
 			caller->registers[i] = registers[preserved[i]];
 	} while (step_out(registers, &window, &libc_frames));
+#if defined(__arm__)
+	if (libc_frames == THROUGH_EXIT_HANDLERS - 1)
+		skip_handlers_frame(caller, &window);
+#endif
 }

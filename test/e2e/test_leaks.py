@@ -28,7 +28,7 @@ SCENES = {
 EXIT_SCENES = {
     "litter-exit": (88, 0, 1),
     "litter-_exit": (88, 0, 1),
-    "litter-return": (88, 0, 1),
+    "litter-return": (2 * 88, 0, 2),
     "registers-exit": (66, 0, 1),
     "registers-_exit": (66, 0, 1),
 }
@@ -103,7 +103,8 @@ class Finding(LeakCase):
         script = "import os; kept = [list(range(1000)) for _ in range(100)]; os._exit(0)"
         for mode in "frames", "objects":
             with self.subTest(mode):
-                self.assertEqual(self.lost(self.scan(PYTHON, "-S", "-c", script, flags=["--python", mode])), 0)
+                result = self.scan(PYTHON, "-S", "-c", script, flags=["--python", mode])
+                self.assertEqual(self.lost(result), 0)
 
     def test_each_process_reports_its_own_blocks(self):
         for scene in "fork", "orphan":

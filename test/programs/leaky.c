@@ -326,13 +326,18 @@ APART static void split_stack(void)
 }
 
 /* The opposite of forget(). */
+APART static void fill(void *volatile *words, size_t length)
+{
+	words[0] = calloc(1, 88);
+	for (size_t i = 1; i < length; i++)
+		words[i] = words[0];
+}
+
 APART static void litter_stack(void)
 {
 	void *volatile below[1024];
 
-	below[0] = calloc(1, 88);
-	for (size_t i = 1; i < sizeof(below) / WORD; i++)
-		below[i] = below[0];
+	fill(below, sizeof(below) / WORD);
 }
 
 static inline __attribute__((always_inline)) void litter(void)
@@ -516,6 +521,8 @@ APART static void enter_sandbox(void)
 
 int main(int argc, char **argv)
 {
+	void *volatile own[16] = { 0 };
+
 	if (argc > 2)
 		count = atol(argv[2]);
 	sem_init(&ready, 0, 0);
@@ -540,7 +547,7 @@ int main(int argc, char **argv)
 	SCENE("split-stack", split_stack())
 	SCENE("litter-exit", litter(), exit(0))
 	SCENE("litter-_exit", litter(), _exit(0))
-	SCENE("litter-return", litter(); return 0)
+	SCENE("litter-return", litter(), fill(own, sizeof(own) / WORD); return 0)
 	SCENE("registers-exit", hold_in_registers(exit))
 	SCENE("registers-_exit", hold_in_registers(_exit))
 	SCENE("thread-registers", thread_registers())
