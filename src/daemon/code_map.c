@@ -53,7 +53,7 @@ static bool begins_at_address(void *context, const struct process_mapping *mappi
 
 	if (mapping->end <= search->address)
 		return false;
-	if (mapping->start == search->address && mapping->path[0] == '/') {
+	if (mapping->start == search->address && !mapping->offset && mapping->path[0] == '/') {
 		search->start = mapping->start;
 		search->end = mapping->end;
 		search->path = xstrdup(mapping->path);

@@ -2,6 +2,7 @@
  * setting the child up never finishes, and the thread waits for it.
  *
  * build: cc -O1 -g -pthread $SRC -o $OUT
+ * needs real kernel: MADV_WIPEONFORK
  * exit: 0
  * expect: thread_block allocs 20
  */

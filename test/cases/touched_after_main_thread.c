@@ -1,6 +1,7 @@
 /* The main thread ends, and another then fills a block of 8 MiB. /proc/PID shows no memory by then.
  *
  * build: cc -O1 -g -pthread $SRC -o $OUT
+ * needs real kernel: pagemap
  * exit: 0
  * expect: filled_block touched-bytes 8388608
  */
