@@ -17,14 +17,14 @@ choose_architecture() {
 # download_packages FOLDER PACKAGE...: fetches them, with all that they need, into FOLDER/archives.
 # apt gets a state of its own, so that this needs no root and changes no installed package.
 download_packages() {
-    local state=$1
+    local state=$1 lists=$folder/package-lists
     shift
     local apt=(apt-get -y -q -o "APT::Architecture=$debian" -o "APT::Architectures=$debian"
         -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"
-        -o Acquire::Languages=none -o Debug::NoLocking=true)
+        -o "Dir::State::Lists=$lists" -o Acquire::Languages=none -o Debug::NoLocking=true)
 
     rm -rf "$state"
-    mkdir -p "$state/lists/partial" "$state/archives/partial"
+    mkdir -p "$lists/partial" "$state/archives/partial"
     touch "$state/status"
     # Other sources may lack this architecture. If ours does, the next step says so.
     "${apt[@]}" update </dev/null &>/dev/null || true

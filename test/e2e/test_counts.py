@@ -43,6 +43,20 @@ class Operators(Case):
         self.assertIn("bad_alloc after 2 handler calls", result.stdout)
 
 
+class Totals(Case):
+    def test_they_pass_four_gibibytes(self):
+        (self.dir / "much.c").write_text("""
+            #include <stdlib.h>
+            int main(void)
+            { for (int i = 0; i < 50; i++) { void *volatile p = malloc(100000000); free(p); } }""")
+        result = self.record(self.compile(self.dir / "much.c"))
+        self.assertEqual(self.total(result, "main", "alloc-bytes"), 5_000_000_000)
+
+    def test_a_function_without_an_unwind_table_is_still_named(self):
+        program = self.compile("word_sizes.c", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables")
+        self.assertEqual(self.total(self.record(program), "hold", "live-bytes"), 1000 * WORD)
+
+
 class Threads(Case):
     def test_one_that_allocates_in_a_key_destructor_counts_once(self):
         report = self.json(self.record(self.compile("thread_destructors.c", "-pthread", "-D_GNU_SOURCE")))
@@ -74,6 +88,9 @@ class LibraryFootprint(Case):
 
     def test_it_reaches_its_thread_state_without_the_loader(self):
         self.assertNotRegex(self.output("readelf", "-W", "--relocs", LIBRARY), "DTPMOD|TLSDESC")
+
+    def test_its_code_needs_no_relocation(self):
+        self.assertNotIn("TEXTREL", self.output("readelf", "--dynamic", LIBRARY))
 
     def test_it_exports_only_its_hooks(self):
         listed = (WORKLOADS.parent / "exported_symbols.txt").read_text()
