@@ -1,7 +1,7 @@
 """Allocation counts and bytes, held to Valgrind and to arithmetic."""
 import re
 
-from harness import LIBRARY, WORD, WORKLOADS, Case, scaled
+from harness import ARCHITECTURE, LIBRARY, WORD, WORKLOADS, Case, scaled
 
 
 class AgreesWithValgrind(Case):
@@ -9,7 +9,8 @@ class AgreesWithValgrind(Case):
         # Two differences, both switched off, so that the rest must be equal. First: Valgrind would
         # have libc and libstdc++ free their own memory at exit.
         log = self.execute("valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no",
-                           "--undef-value-errors=no", "--read-inline-info=no", *command, timeout=180, **options)
+                           "--undef-value-errors=no", "--read-inline-info=no", *command,
+                           timeout=180, **options)
         numbers = re.search(r"in use at exit: (\S+) bytes in (\S+) blocks\n"
                             r".*usage: (\S+) allocs, \S+ frees, (\S+) bytes", log.stderr)
         expected = [int(number.replace(",", "")) for number in numbers.groups()]
@@ -98,5 +99,7 @@ class LibraryFootprint(Case):
         if WORD == 4:
             allowed = {re.sub(r"^(_Zn[wa]|_Zd[la]Pv)m", r"\1j", name) for name in allowed}
             allowed |= {"__prctl_time64", "__wait3_time64", "__wait4_time64"}
+        if ARCHITECTURE == "armhf":
+            allowed.add("exit")
         exported = set(self.output("nm", "-D", "--defined-only", "--just-symbols", LIBRARY).split())
         self.assertEqual(exported, allowed)

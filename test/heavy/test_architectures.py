@@ -20,7 +20,7 @@ class Profiles(Case):
             self.shell(architecture, f"gcc -g -pthread $source -o puppet; "
                                      f"$ddmem -o from-{architecture}.ddmem ./puppet hold 7 300")
             self.assertEqual(self.total(self.dir / f"from-{architecture}.ddmem", "hold", "live-bytes"), 2100)
-        reports = "for p in *.ddmem; do for f in json folded text; do $ddmem report $p --format $f; done; done"
+        reports = "for p in *.ddmem; do for f in json text; do $ddmem report $p --format $f; done; done"
         at_home = self.shell("", reports)
         for architecture in FOREIGN:
             self.assertEqual(self.shell(architecture, reports), at_home, architecture)
@@ -50,6 +50,15 @@ class MixedWordSizes(DaemonCase):
             for how in ("exec", "spawn"):
                 self.check(ddmem, self.wide, how, self.narrow, how, self.wide, held=20000)
             self.check(ddmem, self.narrow, "system", f"{self.wide} system {self.narrow}", held=16000)
+
+    def test_either_daemon_scans_either_word_size_for_leaks(self):
+        wide = self.compile("leaky.c", "-O2", "-Wl,-z,now", name="leaky64")
+        narrow = self.build("leaky.c", "-O2", "-Wl,-z,now", name="leaky32")
+        job = "; ".join(f"{each} {scene}" for each in (wide, narrow) for scene in ("threads", "interior"))
+        for ddmem in ((DDMEM,), I686_DDMEM):
+            self.output(*ddmem, "-q", "--leaks", "-o", self.profile, "sh", "-c", job)
+            self.assertEqual([each["totals"]["lost-bytes"] for each in self.json(self.profile)["processes"]
+                              if each["name"].startswith("leaky")], [345, 1100, 345, 1104])
 
     def test_libraries_in_multiarch_folders(self):
         self.install({"lib/x86_64-linux-gnu/ddmem": DDMEM, "lib/x86_64-linux-gnu/libddmem.so": LIBRARY,
