@@ -55,10 +55,11 @@ class MixedWordSizes(DaemonCase):
         wide = self.compile("leaky.c", "-O2", "-Wl,-z,now", name="leaky64")
         narrow = self.build("leaky.c", "-O2", "-Wl,-z,now", name="leaky32")
         job = "; ".join(f"{each} {scene}" for each in (wide, narrow) for scene in ("threads", "interior"))
+        lost = [size for word in (8, 4) for size in (300 + 40 + 5, 100 + 63 * 16 - word)]
         for ddmem in ((DDMEM,), I686_DDMEM):
             self.output(*ddmem, "-q", "--leaks", "-o", self.profile, "sh", "-c", job)
             self.assertEqual([each["totals"]["lost-bytes"] for each in self.json(self.profile)["processes"]
-                              if each["name"].startswith("leaky")], [345, 1100, 345, 1104])
+                              if each["name"].startswith("leaky")], lost)
 
     def test_libraries_in_multiarch_folders(self):
         self.install({"lib/x86_64-linux-gnu/ddmem": DDMEM, "lib/x86_64-linux-gnu/libddmem.so": LIBRARY,
