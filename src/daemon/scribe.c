@@ -102,9 +102,14 @@ static void follow_jit_files(struct scribe *scribe)
 	pthread_mutex_unlock(&scribe->lock);
 	jit_naming_poll(&scribe->naming);
 	pthread_mutex_lock(&scribe->lock);
-	VEC_FOREACH(reuse, &jit->reuses)
+}
+
+/* Needs the lock. A job reads the JIT's files too, and so puts off the next poll. */
+static void pass_on_reuses(struct scribe *scribe)
+{
+	VEC_FOREACH(reuse, &scribe->naming.jit.reuses)
 		VEC_PUSH(&scribe->reuses, *reuse);
-	jit->reuses.count = 0;
+	scribe->naming.jit.reuses.count = 0;
 }
 
 static void *run(void *argument)
@@ -114,6 +119,7 @@ static void *run(void *argument)
 	naming_init(&scribe->naming);
 	pthread_mutex_lock(&scribe->lock);
 	for (;;) {
+		pass_on_reuses(scribe);
 		if (scribe->jobs.count && !scribe->news.jit.count &&
 		    scribe->jobs.items[0].profile->location_count <= scribe->naming.locations.count) {
 			do_next_job(scribe);
