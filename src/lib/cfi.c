@@ -109,6 +109,12 @@ static const uint8_t *search_table(const uint8_t *header, uintptr_t address)
 	return low ? header + table[low - 1].entry : NULL;
 }
 
+/* A damaged size must not wrap around, and so lead backwards. */
+static const uint8_t *advance(const uint8_t *at, uintptr_t size)
+{
+	return (const uint8_t *)((uintptr_t)at + MIN(size, UINTPTR_MAX - (uintptr_t)at));
+}
+
 static bool read_common_entry(const uint8_t *at, struct common_entry *common)
 {
 	uintptr_t length = read_fixed(&at, 4, false);
@@ -129,7 +135,7 @@ static bool read_common_entry(const uint8_t *at, struct common_entry *common)
 
 	uintptr_t size = read_uleb(&at);
 	common->has_augmentation = true;
-	common->instructions = at + (uint32_t)size;
+	common->instructions = advance(at, size);
 	while (*++augmentation) {
 		if (*augmentation == 'S') {
 			common->is_signal_frame = true;
@@ -167,9 +173,9 @@ static void restore(struct cfi_workspace *workspace, uintptr_t number)
 static const uint8_t *skip_expression(const uint8_t **at)
 {
 	const uint8_t *expression = *at;
-	uint32_t size = (uint32_t)read_uleb(at); /* so that it cannot lead backwards */
+	uintptr_t size = read_uleb(at);
 
-	*at += size;
+	*at = advance(*at, size);
 	return expression;
 }
 
@@ -322,7 +328,7 @@ static bool is_sound_common_entry(const uint8_t *at, size_t room)
 		LONGEST_AUGMENTATION = 8
 	};
 
-	return read_fixed(&at, 4, false) + 4 <= room &&
+	return room >= 4 && read_fixed(&at, 4, false) <= room - 4 &&
 	       strnlen((const char *)at + AUGMENTATION_AT, LONGEST_AUGMENTATION) < LONGEST_AUGMENTATION;
 }
 
@@ -335,7 +341,7 @@ bool cfi_find_in_copy(struct cfi_workspace *workspace, const uint8_t *copy, size
 		length = read_fixed(&at, 4, false);
 
 		size_t back = read_fixed(&at, 4, false), common = offset + 4 - back;
-		if (length < 4 || offset + 4 + length > size || back > offset + 4)
+		if (length < 4 || length > size - offset - 4 || back > offset + 4)
 			return false;
 		if (back && is_sound_common_entry(copy + common, size - common) &&
 		    find_in_entry(workspace, copy + offset, address, (uintptr_t)copy - assumed))

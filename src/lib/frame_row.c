@@ -47,12 +47,42 @@ bool frame_row_find(struct cfi_workspace *workspace, const struct dl_find_object
 	if (!object || !cfi_find(workspace, object->dlfo_eh_frame, address))
 		return false;
 #endif
-	/* A call leaves the return address in the link register, where it may still be. */
+	frame_row_link(row);
+	return true;
+}
+
+/* A call leaves the return address in the link register, where it may still be. */
+struct cfi_row *frame_row_link(struct cfi_row *row)
+{
 	if (CFI_RETURN != CFI_IP && row->places[CFI_IP] == CFI_UNCHANGED) {
 		bool is_saved = row->places[CFI_RETURN] != CFI_UNCHANGED;
 
 		row->places[CFI_IP] = is_saved ? row->places[CFI_RETURN] : CFI_IN_REGISTER;
 		row->values[CFI_IP] = is_saved ? row->values[CFI_RETURN] : CFI_RETURN;
+	}
+	return row;
+}
+
+bool frame_row_shorten(const struct cfi_row *row, struct short_row *brief)
+{
+	*brief = (struct short_row){ 0 };
+	if (row->places[CFI_IP] == CFI_UNDEFINED)
+		return true;
+	if (row->cfa_expression || row->is_signal_frame || row->places[CFI_IP] != CFI_AT_OFFSET ||
+	    __builtin_add_overflow(row->cfa_offset, 0, &brief->cfa_offset))
+		return false;
+	brief->cfa_register = row->cfa_register;
+	for (unsigned number = 0; number < CFI_REGISTERS; number++) {
+		uintptr_t below = -(uintptr_t)row->values[number];
+
+		if (row->places[number] == CFI_UNCHANGED)
+			continue;
+		if (row->places[number] != CFI_AT_OFFSET || below < sizeof(uintptr_t) || below > UINT16_MAX ||
+		    brief->count == SHORT_ROW_REGISTERS)
+			return false;
+		brief->numbers[brief->count] = (uint8_t)number;
+		brief->below[brief->count++] = (uint16_t)below;
+		brief->reach = MAX(brief->reach, (uint16_t)below);
 	}
 	return true;
 }

@@ -1,7 +1,4 @@
-/* jit_rules.h - frame rules from a jitdump's unwind records, for a JIT that keeps no frame pointer.
- *
- * The file is opened for a moment when an address is new, and is never mapped: it could be cut short.
- * What it holds is not trusted. Nothing here allocates or changes errno. */
+/* jit_rules.h - x86-64's cache of what jit_tables.h finds. Nothing here allocates or changes errno. */
 #pragma once
 
 #include "lib/cfi.h"

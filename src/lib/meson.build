@@ -15,6 +15,7 @@ library_sources = files(
   'hooks_process.c',
   'hooks_thread.c',
   'jit.c',
+  'jit_tables.c',
   'leak_caller.c',
   'leaks.c',
   'modules.c',
@@ -43,7 +44,7 @@ library_sources = files(
 if host_machine.cpu_family() == 'x86_64'
   library_sources += files('frame_rules.c', 'jit_rules.c', 'walk_all_registers.c', 'walk_x86_64.c')
 else
-  library_sources += files('walk_portable.c')
+  library_sources += files('jit_rows.c', 'walk_portable.c')
 endif
 if host_machine.cpu_family().startswith('x86')
   library_sources += files('traced_thread_x86.c')

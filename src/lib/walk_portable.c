@@ -2,6 +2,7 @@
  * writer keeps the rows that it has met. */
 #include "lib/frame_row.h"
 #include "lib/jit.h"
+#include "lib/jit_rows.h"
 #include "lib/modules.h"
 #include "lib/own_registers.h"
 #include "lib/writer.h"
@@ -32,34 +33,6 @@ static bool is_on_own_stack(uintptr_t sp)
 	return sp - self.stack_low < self.stack_size;
 }
 
-static struct short_row *slot_for(const struct walker *walker, uintptr_t address)
-{
-	return &walker->writer->stack.walk.rows[(uint32_t)address * 0x9e3779b1u >> (32 - SHORT_ROW_BITS)];
-}
-
-static bool shorten(const struct cfi_row *row, struct short_row *brief)
-{
-	if (row->places[CFI_IP] == CFI_UNDEFINED)
-		return true;
-	if (row->cfa_expression || row->is_signal_frame || row->places[CFI_IP] != CFI_AT_OFFSET ||
-	    __builtin_add_overflow(row->cfa_offset, 0, &brief->cfa_offset))
-		return false;
-	brief->cfa_register = row->cfa_register;
-	for (unsigned number = 0; number < CFI_REGISTERS; number++) {
-		intptr_t below = -row->values[number];
-
-		if (row->places[number] == CFI_UNCHANGED)
-			continue;
-		if (row->places[number] != CFI_AT_OFFSET || below < (intptr_t)sizeof(uintptr_t) ||
-		    below > UINT16_MAX || brief->count == SHORT_ROW_REGISTERS)
-			return false;
-		brief->numbers[brief->count] = (uint8_t)number;
-		brief->below[brief->count++] = (uint16_t)below;
-		brief->reach = MAX(brief->reach, (uint16_t)below);
-	}
-	return true;
-}
-
 static enum step step_by_short_row(struct walker *walker, const struct short_row *row)
 {
 	uintptr_t cfa = walker->registers[row->cfa_register] + (uintptr_t)row->cfa_offset;
@@ -78,9 +51,6 @@ static enum step step_by_frame_pointer(struct walker *walker)
 {
 	uintptr_t *registers = walker->registers, fp = registers[CFI_FP];
 
-#if defined(__arm__)
-	return STEP_LAST; /* its compilers do not agree on where a frame pointer points */
-#endif
 	if (!fp || fp - registers[CFI_SP] >= LARGEST_GUESSED_FRAME || fp % sizeof(fp) ||
 	    !stack_window_reach(&walker->window, fp, fp + 2 * sizeof(fp)))
 		return STEP_LAST;
@@ -88,8 +58,9 @@ static enum step step_by_frame_pointer(struct walker *walker)
 	registers[CFI_FP] = ((const uintptr_t *)fp)[0];
 	registers[CFI_IP] = ((const uintptr_t *)fp)[1];
 	walker->is_interrupted = false;
-	/* On aarch64 the pair can lie anywhere in its frame. */
-	walker->is_sp_guessed = CFI_RETURN != CFI_IP;
+#if defined(__aarch64__)
+	walker->is_sp_guessed = true; /* the pair can lie anywhere in its frame */
+#endif
 	return STEP_TAKEN;
 }
 
@@ -117,12 +88,30 @@ static __attribute__((noinline)) enum step step_by_whole_row(struct walker *walk
 	return may_stay || walker->registers[CFI_SP] != sp ? STEP_TAKEN : STEP_LAST;
 }
 
+static enum step step_in_module_without_table(struct walker *walker)
+{
+#if defined(__arm__)
+	return STEP_LAST; /* its compilers do not agree on where a frame pointer points */
+#endif
+	/* Off the thread's own stack, such a frame is a coroutine's first. */
+	return is_on_own_stack(walker->registers[CFI_SP]) ? step_by_frame_pointer(walker) : STEP_LAST;
+}
+
+static enum step step_in_generated_code(struct walker *walker, uintptr_t address)
+{
+	const struct short_row *row = jit_row(&walker->writer->stack.walk, address);
+
+	if (!row)
+		return step_by_frame_pointer(walker);
+	walker->is_sp_guessed = false;
+	return step_by_short_row(walker, row);
+}
+
 static __attribute__((noinline)) enum step step_by_tables(struct walker *walker, uintptr_t address,
                                                           enum wire_frame_kind *kind)
 {
 	struct stack_memory *stack = &walker->writer->stack;
 	const struct cfi_row *row = &stack->walk.cfi.row;
-	uintptr_t sp = walker->registers[CFI_SP];
 	struct dl_find_object object;
 	bool is_native = _dl_find_object((void *)address, &object) == 0;
 
@@ -130,9 +119,9 @@ static __attribute__((noinline)) enum step step_by_tables(struct walker *walker,
 	if (is_native ? !module_announce(walker->writer, &object) : !jit_announce(walker->writer))
 		return STEP_FAILED;
 	stack->walk.row_address = 0;
-	/* Off the thread's own stack, a module's frame without a table is a coroutine's first. */
 	if (!frame_row_find(&stack->walk.cfi, is_native ? &object : NULL, address))
-		return !is_native || is_on_own_stack(sp) ? step_by_frame_pointer(walker) : STEP_LAST;
+		return is_native ? step_in_module_without_table(walker)
+		                 : step_in_generated_code(walker, address);
 	if (is_native) {
 		stack->walk.row_address = address;
 		stack->walk.row_generation = walker->generation;
@@ -140,16 +129,19 @@ static __attribute__((noinline)) enum step step_by_tables(struct walker *walker,
 	if (walker->is_sp_guessed)
 		correct_sp(walker, row);
 
-	struct short_row brief = { .address = address, .generation = walker->generation };
-	if (shorten(row, &brief))
-		*slot_for(walker, address) = brief;
+	struct short_row brief;
+	if (frame_row_shorten(row, &brief)) {
+		brief.address = address;
+		brief.generation = walker->generation;
+		*walk_row_slot(&stack->walk, address) = brief;
+	}
 	return step_by_whole_row(walker);
 }
 
 static inline enum step step(struct walker *walker, uintptr_t address, enum wire_frame_kind *kind)
 {
-	const struct walk_memory *walk = &walker->writer->stack.walk;
-	const struct short_row *row = slot_for(walker, address);
+	struct walk_memory *walk = &walker->writer->stack.walk;
+	const struct short_row *row = walk_row_slot(walk, address);
 
 	if (is_on_own_stack(walker->registers[CFI_SP]))
 		walker->window =
@@ -194,7 +186,8 @@ __attribute__((noinline)) uint32_t stack_capture(struct writer *writer, uintptr_
 			skipped++;
 			continue;
 		}
-		on_own_stack += is_on_own_stack(position);
+		/* On aarch64 the first thread's outermost frame is empty, and lies at the very top. */
+		on_own_stack += position - self.stack_low <= self.stack_size;
 		walk->positions[count] = position;
 		walk->words[count++] = wire_frame(kind, address + 1);
 	}

@@ -1,24 +1,11 @@
 /* walk_portable.h - what the walker for i686, aarch64 and armhf remembers between calls. Part of stack.h. */
 #pragma once
 
-#include "lib/cfi.h"
+#include "lib/frame_row.h"
 #include "wire.h"
 
 enum {
-	SHORT_ROW_BITS = 11,
-	SHORT_ROW_REGISTERS = 14
-};
-
-/* The usual cfi_row: the CFA is a register plus a constant, and some registers are saved just below it. */
-struct short_row {
-	uintptr_t address;
-	uint32_t generation; /* of the modules; 0: empty */
-	int32_t cfa_offset;
-	uint16_t reach; /* the largest of `below` */
-	uint8_t cfa_register;
-	uint8_t count; /* 0: this is the outermost frame */
-	uint8_t numbers[SHORT_ROW_REGISTERS];
-	uint16_t below[SHORT_ROW_REGISTERS];
+	SHORT_ROW_BITS = 11
 };
 
 struct walk_memory {
@@ -30,6 +17,11 @@ struct walk_memory {
 	uintptr_t positions[WIRE_MAX_DEPTH]; /* likewise */
 	struct short_row rows[1 << SHORT_ROW_BITS];
 };
+
+static inline struct short_row *walk_row_slot(struct walk_memory *walk, uintptr_t address)
+{
+	return &walk->rows[(uint32_t)address * 0x9e3779b1u >> (32 - SHORT_ROW_BITS)];
+}
 
 /* Takes the page faults of the first walk now. */
 void walk_warm_up(struct walk_memory *walk);

@@ -1,18 +1,16 @@
 """Unwinding and naming generated code, with a small JIT whose every step the test chooses."""
 import os
-import time
 from pathlib import Path
 
-from harness import DDMEM, Case
-
-AREA, SLOT_SIZE = 0x200000000, 8192
+from compiled_once import compiled_once
+from harness import DDMEM, WORD, Case, needs_real_kernel, scaled
 
 
 class SmallJit(Case):
     def begin(self, *wrapper):
         self.profile = self.dir / "jit.ddmem"
         self.jit = self.start(DDMEM, "-q", "-o", self.profile, "--socket", self.dir / "socket", "--",
-                              *wrapper, self.compile("small_jit.c"))
+                              *wrapper, compiled_once(self, "small_jit.c"))
         self.pids = set()
         return self.tell("nothing")
 
@@ -24,6 +22,10 @@ class SmallJit(Case):
                 self.pids.add(pid)
                 self.addCleanup(Path(f"/tmp/perf-{pid}.map").unlink, missing_ok=True)
         return pid
+
+    def call_in(self, slot):
+        print("where", slot, file=self.jit.stdin, flush=True)
+        return int(self.jit.stdout.readline(), 16)
 
     def end(self):
         self.jit.stdin.close()
@@ -47,7 +49,7 @@ class SmallJit(Case):
         self.tell("framed 0", "name 0 first one", "call 0 1000")
         self.assertEqual(self.snapshot(), {"first one": 1000})
         self.tell("framed 1", "call 1 2000")
-        self.assertEqual(self.snapshot(), {"first one": 1000, hex(AREA + SLOT_SIZE + 5): 2000})
+        self.assertEqual(self.snapshot(), {"first one": 1000, hex(self.call_in(1)): 2000})
         self.tell("name 1 second")
         self.assertEqual(self.end(), {"first one": 1000, "second": 2000})
 
@@ -56,16 +58,17 @@ class SmallJit(Case):
         self.tell("framed 0", "framed 1", "call 0 1000", "call 1 2000")
         self.snapshot()
         Path(f"/tmp/perf-{pid}.map").write_bytes(
-            f"\ufeff0x{AREA:X} 0x20 first\r\n\r\nnonsense\r\n{AREA + SLOT_SIZE:x}\t20 last".encode())
+            f"\ufeff0x{self.call_in(0):X} 0x1 first\r\n\r\nnonsense\r\n{self.call_in(1):x}\t1 last".encode())
         self.assertEqual(self.end(), {"first": 1000, "last": 2000})
         self.assertRegex(self.report(self.profile), rf"perf-{pid}\.map.*line 3")
 
     def test_perf_map_left_by_an_earlier_process(self):
         leftover = Path(f"/tmp/perf-{self.begin()}.map")
-        leftover.write_text(f"{AREA:x} 20 wrong\n")
+        address = self.call_in(0)
+        leftover.write_text(f"{address:x} 20 wrong\n")
         os.utime(leftover, (1, 1))
         self.tell("framed 0", "call 0 2000000")
-        self.assertEqual(self.end(), {hex(AREA + 5): 2000000})
+        self.assertEqual(self.end(), {hex(address): 2000000})
         self.assertIn("have the JIT write", self.report(self.profile))
 
     def test_reused_address(self):
@@ -73,12 +76,11 @@ class SmallJit(Case):
         self.tell("framed 0", "name 0 old", "call 0 1000")
         self.assertEqual(self.snapshot(), {"old": 1000})
         self.tell("name 0 new")
-        deadline = time.monotonic() + 60
-        while "new" not in self.snapshot() and time.monotonic() < deadline:
-            self.tell("call 0 1")
+        # However close they come, the first reads the entry and the daemon has acted on it by the third.
+        for _ in range(3):
+            self.snapshot()
         self.tell("call 0 50000", "call 0 700000")
-        sums = self.end()
-        self.assertEqual((sums["old"] // 1000, sums["new"] // 1000), (1, 750))
+        self.assertEqual(self.end(), {"old": 1000, "new": 750000})
 
     def test_forked_child_has_its_parents_code_and_its_own(self):
         self.begin()
@@ -86,6 +88,7 @@ class SmallJit(Case):
                   "frameless 2 dumped", "fork", "name 1 childs", "call 0 1000", "call 1 2000", "call 2 3000")
         self.assertEqual(self.end(), {"parents": 100, "inherited": 1000, "childs": 2000, "dumped": 3000})
 
+    @needs_real_kernel("pid namespaces")
     def test_own_pid_and_mount_namespaces(self):
         self.begin("unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount")
         self.tell("mount", "framed 0", "call 0 1000", "name 0 contained")
@@ -100,17 +103,24 @@ class SmallJit(Case):
         self.assertEqual({(f["file"], f["line"]) for f in frames if f["function"] == "first"},
                          {("toy.src", 42)})
 
+    def test_unwind_data_for_an_address_that_had_none(self):
+        self.begin()
+        # The call from a new address has the file read again.
+        self.tell("frameless 0 first", "stray 1 1", "frameless 1 late", "call 0 1000", "call 1 2000")
+        self.assertEqual(self.end(), {"first": 1000, "late": 2000})
+
     def test_bad_frame_pointers_and_unwind_data_do_no_harm(self):
         self.begin()
-        values = [*range(0, 4096, 8), 3, -8, -4096, *(1 << bits for bits in range(12, 64))]
+        values = [*range(0, 4096, WORD), 3, -8, -4096, *(1 << bits for bits in range(12, 8 * WORD))]
         self.tell(*(f"stray 0 {value}" for value in values))
         self.tell(*(line for seed in range(1, 1001)
                     for line in (f"damaged {seed} {seed}", f"call {seed} 100")))
         self.end()
         self.assertEqual(self.total(self.profile, "helper", "allocs"), len(values) + 1000)
 
-    def test_ten_thousand_executable_mappings(self):
+    def test_thousands_of_executable_mappings(self):
+        count = scaled(10000)
         pid = self.begin()
-        self.tell("many 10000")
-        self.assertGreater(Path(f"/proc/{pid}/maps").read_text().count("r-xp"), 10000)
-        self.assertEqual(self.end(), {f"function{i}": 100 for i in range(10000)})
+        self.tell(f"many {count}")
+        self.assertGreater(Path(f"/proc/{pid}/maps").read_text().count("\n"), 2 * count)
+        self.assertEqual(self.end(), {f"function{i}": 100 for i in range(count)})

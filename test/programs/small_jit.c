@@ -1,5 +1,6 @@
-/* An x86-64 JIT that obeys lines on stdin, and answers each with its pid. A slot is a place for code.
+/* A JIT that obeys lines on stdin, and answers each with its pid. A slot is a place for code.
  *
+ *   where SLOT            answers instead with an address in the call that framed code makes there
  *   framed SLOT           code that keeps a frame pointer
  *   frameless SLOT NAME   code that spoils it, with a jitdump record, a line and unwind data
  *   damaged SLOT SEED     the same, with random bytes in its unwind data
@@ -20,43 +21,27 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "small_jit_code.h"
+
 enum {
 	PAGE = 4096,
 	SLOT_SIZE = 2 * PAGE, /* with a gap, so that the kernel keeps the mappings apart */
-	SLOTS = 10000,
-	CODE_SIZE = 32
+	SLOTS = 10000
 };
 
 typedef void *generated(size_t bytes, void *(*allocate)(size_t), uintptr_t value);
-
-/* push rbp; mov rbp, rsp; call rsi; pop rbp; ret */
-static const uint8_t framed[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
-/* push rbp; sub rsp, 32; lea rbp, [rsp + rdx]; call rsi; add rsp, 32; pop rbp; ret */
-static const uint8_t frameless[] = { 0x55, 0x48, 0x83, 0xec, 0x20, 0x48, 0x8d, 0x2c, 0x14,
-	                             0xff, 0xd6, 0x48, 0x83, 0xc4, 0x20, 0x5d, 0xc3 };
-
-// clang-format off
-static const uint8_t eh_frame[] = {
-	20, 0, 0, 0,  0, 0, 0, 0,  1, 'z', 'R', 0,  1, 0x78, 16,  1, 0x1b,
-	0x0c, 7, 8,  0x90, 1,  0, 0,             /* CFA = rsp + 8, and rip is just below */
-	24, 0, 0, 0,  28, 0, 0, 0,
-	0xc0, 0xff, 0xff, 0xff,  CODE_SIZE, 0, 0, 0,  0, /* the code begins 64 bytes before this field */
-	0x41, 0x0e, 16,  0x86, 2,                /* after the push */
-	0x44, 0x0e, 48,  0, 0, 0,                /* after the sub */
-	0, 0, 0, 0,
-};
-// clang-format on
 
 static char *area;
 static int dump = -1;
 static void *volatile kept;
 
-static char *place(long slot, const uint8_t *code, size_t size)
+static char *place(long slot, const void *code, size_t size)
 {
 	char *start = area + slot * SLOT_SIZE;
 
 	mprotect(start, PAGE, PROT_READ | PROT_WRITE);
 	memcpy(start, code, size);
+	__builtin___clear_cache(start, start + size);
 	mprotect(start, PAGE, PROT_READ | PROT_EXEC);
 	return start;
 }
@@ -84,8 +69,8 @@ static void put_record(uint32_t id, const uint64_t *fields, size_t count, const 
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	put((uint64_t[]){ id | (16 + 8 * count + tail_size) << 32, now.tv_sec * 1000000000ul + now.tv_nsec },
-	    16);
+	put((uint32_t[]){ id, 16 + 8 * count + tail_size }, 8);
+	put((uint64_t[]){ now.tv_sec * 1000000000ull + now.tv_nsec }, 8);
 	put(fields, 8 * count);
 	put(tail, tail_size);
 }
@@ -98,7 +83,7 @@ static void describe(const char *code, const char *text, const uint8_t *unwindin
 	if (dump < 0) {
 		snprintf(path, sizeof(path), "jit-%d.dump", getpid());
 		dump = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
-		put((uint32_t[10]){ 0x4a695444, 1, 40, 62, 0, getpid() }, 40);
+		put((uint32_t[10]){ 0x4a695444, 1, 40, MACHINE, 0, getpid() }, 40);
 		kept = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0);
 	}
 	put_record(2, (uint64_t[]){ address, 1, address, 42 }, 4, "toy.src", 8);
@@ -140,7 +125,7 @@ static void obey(const char *verb, long slot, const char *word)
 		enter(slot, strtoul(word, NULL, 0), 1);
 	} else if (!strcmp(verb, "stray")) {
 		place(slot, frameless, sizeof(frameless));
-		enter(slot, 100, strtoul(word, NULL, 0));
+		enter(slot, 100, (uintptr_t)strtoull(word, NULL, 0));
 	} else if (!strcmp(verb, "mount") && mount("none", "/tmp", "tmpfs", 0, NULL)) {
 		abort();
 	} else if (!strcmp(verb, "fork") && fork()) {
@@ -158,14 +143,16 @@ static void obey(const char *verb, long slot, const char *word)
 
 int main(void)
 {
-	area = mmap((void *)0x200000000, (size_t)SLOTS * SLOT_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
-	            -1, 0);
+	area = mmap(NULL, (size_t)SLOTS * SLOT_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (char line[256]; fgets(line, sizeof(line), stdin);) {
 		char verb[32] = "", slot[32] = "", word[128] = "";
 
 		sscanf(line, "%31s %31s %127[^\n]", verb, slot, word);
 		obey(verb, strtol(slot, NULL, 0), word);
-		printf("%d\n", getpid());
+		if (!strcmp(verb, "where"))
+			printf("%p\n", area + strtol(slot, NULL, 0) * SLOT_SIZE + FRAMED_RETURN - 1);
+		else
+			printf("%d\n", getpid());
 		fflush(stdout);
 	}
 	return 0;
