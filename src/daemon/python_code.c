@@ -18,7 +18,6 @@ bool python_note_unsupported(struct recording *recording, const struct long_reco
 {
 	static const char *const reasons[WIRE_PYTHON_BUILD_COUNT] = {
 		[WIRE_PYTHON_OTHER_VERSION] = "is not one of CPython 3.11 to 3.14",
-		[WIRE_PYTHON_32_BIT] = "is a 32-bit build",
 		[WIRE_PYTHON_FREE_THREADED] = "is a free-threaded build",
 		[WIRE_PYTHON_DEBUG] = "is a debug build",
 		[WIRE_PYTHON_PRERELEASE] = "is a pre-release",

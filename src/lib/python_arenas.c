@@ -7,8 +7,8 @@
 
 /* One bit for each pool of an arena. Arenas are aligned only to pages, but their pools to their size. */
 enum {
-	ADDRESS_BITS = 48,
-	LEAF_BITS = 34,
+	ADDRESS_BITS = PYTHON_64_OR_32(48, 32),
+	LEAF_BITS = PYTHON_64_OR_32(34, 30),
 	POOLS_IN_LEAF = (UINT64_C(1) << LEAF_BITS) / PYTHON_POOL_SIZE,
 };
 
@@ -60,23 +60,23 @@ static void mark_pools(uintptr_t arena, bool is_mapped)
 	}
 }
 
-static inline void *pool_address(const void *block)
+static inline uint64_t pool_address(const void *block)
 {
-	return (void *)(uintptr_t)((uintptr_t)block | WIRE_POOL_ADDRESS);
+	return (uintptr_t)block | WIRE_POOL_ADDRESS;
 }
 
 /* What is not in an arena came from malloc, which has recorded it. */
 static ALWAYS_INLINE void *record_object(void *block, size_t size, struct caller caller)
 {
 	if (is_in_arena(block) && !sampler_skips(size))
-		record_alloc(pool_address(block), size, caller);
+		record_alloc_at(pool_address(block), size, caller);
 	return block;
 }
 
 static ALWAYS_INLINE void record_object_free(const void *block)
 {
-	if (!sampler_skips_free((uintptr_t)pool_address(block)))
-		record_free(pool_address(block));
+	if (!sampler_skips_free(pool_address(block)))
+		record_free_at(pool_address(block));
 }
 
 static void *object_malloc(void *context, size_t size)

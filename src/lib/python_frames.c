@@ -43,7 +43,7 @@ static uint32_t find_line(struct stack_memory *stack, const char *code, size_t i
 
 	const uint8_t *table = (const uint8_t *)bytes + PYTHON_BYTES_DATA;
 	size_t size = PYTHON_FIELD(size_t, bytes, PYTHON_OBJECT_LENGTH);
-	uint64_t key = stack_hash(stack->entries[0].hash, (uintptr_t)code + *python_salt(code));
+	uint64_t key = stack_hash(stack->entries[0].hash, python_salted((uintptr_t)code, code));
 	struct python_line_cursor *cursor = &stack->python.cursors[key % PYTHON_LINE_CURSORS];
 
 	if (cursor->key != key || cursor->instruction > instruction)

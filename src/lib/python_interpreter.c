@@ -55,8 +55,6 @@ static enum wire_python_build classify(const struct link_map *map, uint32_t vers
 
 	if (version >> 24 != 3 || minor < PYTHON_OLDEST_MINOR || minor > PYTHON_NEWEST_MINOR)
 		return WIRE_PYTHON_OTHER_VERSION;
-	if (sizeof(void *) != sizeof(uint64_t))
-		return WIRE_PYTHON_32_BIT;
 	if (symbol(map, "_Py_DecRefShared"))
 		return WIRE_PYTHON_FREE_THREADED;
 	if (symbol(map, "_Py_NegativeRefcount"))

@@ -41,6 +41,15 @@ static inline _Atomic uintptr_t *python_salt(const void *code)
 	return &python.salts[(uintptr_t)code / 16 % PYTHON_SALTS];
 }
 
+/* Makes an address in a code object differ from the same address in every earlier one. Sums of 32 bits
+ * would collide, so there the salt takes the upper half. */
+static inline uint64_t python_salted(uintptr_t address, const void *code)
+{
+	uint64_t salt = atomic_load_explicit(python_salt(code), memory_order_relaxed);
+
+	return address + (salt << PYTHON_64_OR_32(0, 32));
+}
+
 /* From 3.14 the low bits are a tag. */
 static inline const char *python_frame_code(const char *frame, struct python_layout layout)
 {
@@ -50,8 +59,8 @@ static inline const char *python_frame_code(const char *frame, struct python_lay
 /* Tells apart every instruction that the process ever runs. Reads only the frame itself. */
 static inline uint64_t python_frame_key(const char *frame, struct python_layout layout)
 {
-	return PYTHON_FIELD(uintptr_t, frame, PYTHON_FRAME_INSTRUCTION) +
-	       atomic_load_explicit(python_salt(python_frame_code(frame, layout)), memory_order_relaxed);
+	return python_salted(PYTHON_FIELD(uintptr_t, frame, PYTHON_FRAME_INSTRUCTION),
+	                     python_frame_code(frame, layout));
 }
 
 /* Call it when the modules' generation has changed. */

@@ -100,6 +100,11 @@ static ALWAYS_INLINE uint64_t hash_frames(const char *frame, struct python_layou
 	return hash + !frame;
 }
 
+static inline bool is_in_loop(uint64_t frame)
+{
+	return frame - python.loop_start < python.loop_size;
+}
+
 /* The entry whose frame holds the anchor, searched for from `entry`. 0: the walk did not get that far. */
 static inline uint32_t entry_holding(const struct stack_memory *stack, const char *anchor, uint32_t entry)
 {
@@ -110,13 +115,15 @@ static inline uint32_t entry_holding(const struct stack_memory *stack, const cha
 		entry--;
 	while (entry < stack->depth && (!entry || walk_position(&stack->walk, entry) > (uintptr_t)anchor))
 		entry++;
-	return entry > 1 || is_interpreter_code(stack->entries[entry].frame) ? entry : 0;
+	/* Nothing says where the outermost entry ends: the walk may have stopped there for want of a table.
+	 */
+	return entry > 1 || is_in_loop(stack->entries[entry].frame) ? entry : 0;
 }
 
 /* The same for a walk that kept no positions. It misses a loop that is in its cold part. */
 static uint32_t entry_of_loop(const struct stack_memory *stack, uint32_t entry)
 {
-	while (entry && stack->entries[entry].frame - python.loop_start >= python.loop_size)
+	while (entry && !is_in_loop(stack->entries[entry].frame))
 		entry--;
 	return entry;
 }

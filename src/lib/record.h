@@ -55,31 +55,42 @@ static ALWAYS_INLINE bool put_small_block(struct writer *writer, enum wire_kind 
 	return true;
 }
 
-/* For an allocation that sampler_skips() let through. block is NULL if it failed. Returns block. */
-static ALWAYS_INLINE void *record_alloc(void *block, size_t size, struct caller caller)
+/* For an allocation that sampler_skips() let through. address is 0 if it failed. */
+static ALWAYS_INLINE void record_alloc_at(uint64_t address, size_t size, struct caller caller)
 {
-	struct writer *writer = likely(block && size < WIRE_LARGE_BLOCK) ? ready_writer() : NULL;
+	struct writer *writer = likely(address && size < WIRE_LARGE_BLOCK) ? ready_writer() : NULL;
 
 	if (likely(writer)) {
-		put_small_block(writer, WIRE_ALLOC, (uintptr_t)block, size, caller);
+		put_small_block(writer, WIRE_ALLOC, address, size, caller);
 		writer_return_own(writer);
 	} else {
-		record_alloc_generally((uintptr_t)block, size, caller.ip, caller.sp, caller.fp);
+		record_alloc_generally(address, size, caller.ip, caller.sp, caller.fp);
 	}
+}
+
+/* Returns block. */
+static ALWAYS_INLINE void *record_alloc(void *block, size_t size, struct caller caller)
+{
+	record_alloc_at((uintptr_t)block, size, caller);
 	return block;
 }
 
 /* For a block, not NULL, that sampler_skips_free() let through. */
-static ALWAYS_INLINE void record_free(void *block)
+static ALWAYS_INLINE void record_free_at(uint64_t address)
 {
-	struct writer *writer = likely(!is_large_block((uintptr_t)block)) ? ready_writer() : NULL;
+	struct writer *writer = likely(!is_large_block((uintptr_t)address)) ? ready_writer() : NULL;
 
 	if (likely(writer)) {
-		put_address(writer, WIRE_FREE, (uintptr_t)block);
+		put_address(writer, WIRE_FREE, address);
 		writer_return_own(writer);
 	} else {
-		record_free_generally((uintptr_t)block);
+		record_free_generally(address);
 	}
+}
+
+static ALWAYS_INLINE void record_free(void *block)
+{
+	record_free_at((uintptr_t)block);
 }
 
 /* A realloc of a block that is not NULL. The two calls go around the allocator's. */

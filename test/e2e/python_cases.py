@@ -3,10 +3,14 @@ import json
 import re
 from collections import Counter
 
-from harness import PROGRAMS, PYTHON, ROOT, Case
+from compiled_once import compiled_once
+from harness import ARCHITECTURE, EMULATOR, PROGRAMS, PYTHON, ROOT, WORD, Case
 
 SCRIPTS = PROGRAMS / "python"
-ARENA = 1 << 20
+ARENA = 1 << (20 if WORD == 8 else 18)
+OBJECTS = 60_000 if EMULATOR else 200_000
+# Without unwind tables, a native stack ends at the interpreter's innermost frame.
+HAS_TABLES = ARCHITECTURE != "armhf"
 
 
 def is_python(frame):
@@ -23,6 +27,12 @@ class PythonCase(Case):
     def record_script(self, script, *arguments, env=None, **options):
         return self.record(self.python, SCRIPTS / script, *arguments, timeout=180,
                            env={"PYTHONMALLOC": None, "PYTHONDONTWRITEBYTECODE": 1, **(env or {})}, **options)
+
+    def headers(self):
+        return self.output(self.python, "-c", "import sysconfig as s; print(s.get_path('include'))").strip()
+
+    def helper(self):
+        return compiled_once(self, "python/helper.c", "-shared", "-fPIC", name="helper.so")
 
     def callsites(self, run, *flags):
         return self.json(run, "--metric", "alloc-bytes", "--top", "200", *flags)["callsites"]
@@ -43,15 +53,16 @@ class EveryVersion:
     """To be mixed with PythonCase."""
 
     def test_the_layout_is_that_of_the_headers(self):
-        headers = self.output(self.python, "-c", "import sysconfig; print(sysconfig.get_path('include'))")
-        checker = self.compile("python/layout.c", f"-I{headers.strip()}", f"-I{ROOT}/src")
+        checker = self.compile("python/layout.c", f"-I{self.headers()}", f"-I{ROOT}/src")
         self.assertEqual(self.output(checker), "checked\n")
 
     def check_stacks(self, *flags):
+        methods = ["fork"] if EMULATOR else ["fork", "spawn", "forkserver"]
         # The fork server outlives the script for a moment.
-        callsites = self.callsites(self.record_script("stacks.py", flags=["--wait", *flags]), "--native")
+        run = self.record_script("stacks.py", *methods, flags=["--wait", *flags])
+        callsites = self.callsites(run, "--native")
         witnesses = sorted(self.dir.glob("*.stack"))
-        self.assertEqual(len(witnesses), 39)
+        self.assertEqual(len(witnesses), 36 + len(methods))
         for witness in witnesses:
             with self.subTest(size=witness.stem):
                 frames = filter(is_python, self.stack_of(callsites, int(witness.stem)))
@@ -65,17 +76,18 @@ class EveryVersion:
         self.check_stacks("--sample", "64K", "--python", "objects")
 
     def test_native_frames_keep_their_places(self):
-        helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")
+        helper = self.helper()
         (self.dir / "calls.py").write_text(
             "import ctypes\n"
             "def inner(): bytearray(3_000_000)\n"
             f"def outer(): ctypes.CDLL('{helper}').allocate_and_call(ctypes.CFUNCTYPE(None)(inner))\n"
             "outer()\n")
         run = self.record(self.python, "calls.py")
-        names = self.names_of(self.callsites(run), 3_000_001)
+        callsites, ours = self.callsites(run), ["allocate_and_call", "outer", "<module>"]
+        self.assertEqual([name for name in self.names_of(callsites, 3_000_008) if name in ours], ours)
+        names = self.names_of(callsites, 3_000_001)
         self.assertEqual(names[0], "inner")
-        self.assertEqual([name for name in names if name in ("allocate_and_call", "outer", "<module>")],
-                         ["allocate_and_call", "outer", "<module>"])
+        self.assertEqual([name for name in names if name in ours], ours if HAS_TABLES else ours[1:])
         self.assertNotIn("_PyEval_EvalFrameDefault", names)
         self.assertRegex(run.stderr, r"3\.0 MB.* inner calls\.py:2\n")
         self.assertRegex(self.report(run, "--metric", "peak-bytes"), r"3\.0 MB.* allocate_and_call helper\.c")
@@ -83,40 +95,44 @@ class EveryVersion:
         names = self.names_of(self.callsites(run, "--native"), 3_000_001)
         self.assertLess(0, names.index("inner"))
         self.assertEqual(names.index("<module>"), names.index("outer") + 1)
-        self.assertIn("PyEval_EvalCode", names[names.index("<module>"):])
+        if HAS_TABLES:
+            self.assertIn("PyEval_EvalCode", names[names.index("<module>"):])
+        else:
+            self.assertEqual(names[-3:], ["inner", "outer", "<module>"])
 
     def test_arenas_are_those_that_python_counts(self):
-        run = self.record_script("survivors.py")
+        run = self.record_script("survivors.py", OBJECTS)
         most = int(re.search(r"arenas highwater mark +=\s+(\d+)", run.stderr)[1])
         self.assertEqual(self.total(run, "[pymalloc arena]", "peak-bytes", "--kind", "mapped"), most * ARENA)
         self.assertRegex(run.stderr, rf"Python .* lies in {most} arenas .*--python objects")
 
     def test_objects_are_counted_once(self):
-        run = self.record_script("survivors.py", flags=["--python", "objects"])
+        run = self.record_script("survivors.py", OBJECTS, flags=["--python", "objects"])
         size, survivors = map(int, run.stdout.split())
         self.assertEqual(self.total(run, "make_surviving", "live-bytes"), survivors * size)
         # pymalloc's own tables grow on the same line.
         passing = max((site["totals"] for site in self.callsites(run, "--native", "--focus", "make_passing")),
                       key=lambda totals: totals["allocs"])
-        self.assertEqual((passing["peak-bytes"], passing["live-bytes"]), ((200_000 - survivors) * size, 0))
+        self.assertEqual((passing["peak-bytes"], passing["live-bytes"]), ((OBJECTS - survivors) * size, 0))
         self.assertLess(self.json(run, "--kind", "mapped")["totals"]["peak-bytes"], ARENA)
 
     def test_survivors_pin_their_arenas(self):
-        run = self.record_script("survivors.py", flags=["--python", "objects"])
+        run = self.record_script("survivors.py", OBJECTS, flags=["--python", "objects"])
         # Python leaves these figures out once its allocators are wrapped.
-        figures = self.execute(self.python, SCRIPTS / "survivors.py", env={"PYTHONMALLOC": None}).stderr
+        figures = self.execute(self.python, SCRIPTS / "survivors.py", OBJECTS,
+                               env={"PYTHONMALLOC": None}).stderr
         held = int(re.search(r"arenas allocated current +=\s+(\d+)", figures)[1])
         in_use = int(re.search(r"bytes in allocated blocks +=\s+([\d,]+)", figures)[1].replace(",", ""))
-        # The first and last arenas are shared with other objects.
-        self.assertGreater(self.total(run, "make_surviving", "pinned-bytes"), (held - 4) * ARENA)
+        # The first and last arenas are shared with other objects, and starting up fills some more.
+        self.assertGreater(self.total(run, "make_surviving", "pinned-bytes"),
+                           (held - 2) * ARENA - (2 << 20))
         # Python keeps one empty arena, which nothing pins.
         self.assertAlmostEqual(self.json(run)["totals"]["pinned-bytes"], (held - 0.5) * ARENA - in_use,
                                delta=ARENA)
 
     def test_the_end_of_the_interpreter(self):
-        helper = self.compile("python/helper.c", "-shared", "-fPIC", name="helper.so")
         # Python's debug hooks overwrite whatever is freed.
-        run = self.record_script("ending.py", helper, env={"PYTHONMALLOC": "malloc_debug"})
+        run = self.record_script("ending.py", self.helper(), env={"PYTHONMALLOC": "malloc_debug"})
         self.assertEqual(run.stdout, "done\n")
         self.assertGreater(self.total(run, "on_signal", "alloc-bytes"), 3_000_000)
         self.assertGreater(self.total(run, "Late.__del__", "alloc-bytes"), 3_000_000)
@@ -129,7 +145,7 @@ class EveryVersion:
                                                env={"PYTHONHOME": home}))
         for turn in range(4):
             self.assertEqual(self.names_of(callsites, 3_000_001 + turn)[:4],
-                             [f"turn{turn}", "<module>", "run_script", "main"])
+                             [f"turn{turn}", "<module>", *(["run_script", "main"] if HAS_TABLES else [])])
 
 
 class WithNumpy:

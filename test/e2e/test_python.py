@@ -1,17 +1,18 @@
 """Python frames, on the distribution's CPython."""
 import python_cases
-from harness import BUILD
-from python_cases import is_python
+from harness import BUILD, not_on
+from python_cases import HAS_TABLES, is_python
 
 
 class Distribution(python_cases.EveryVersion, python_cases.PythonCase):
     def test_off_leaves_native_stacks(self):
         script = "def f(): bytearray(3_000_000)\nf()"
         for options in ({"flags": ["--python", "off"]}, {"env": {"DD_MEMPROF_PYTHON": "OFF"}}):
-            run = self.record(self.python, "-c", script, **options)
-            stack = self.stack_of(self.callsites(run), 3_000_001)
-            self.assertEqual([frame for frame in stack if is_python(frame)], [])
-            self.assertIn("PyEval_EvalCode", [frame["function"] for frame in stack])
+            site = self.callsites(self.record(self.python, "-S", "-c", script, **options))[0]
+            self.assertGreater(site["totals"]["alloc-bytes"], 3_000_000)
+            self.assertEqual([frame for frame in site["stack"] if is_python(frame)], [])
+            if HAS_TABLES:
+                self.assertIn("PyEval_EvalCode", [frame["function"] for frame in site["stack"]])
 
     def test_lines_differ_by_address_too(self):
         """Pushing tells stacks apart by their addresses."""
@@ -24,10 +25,11 @@ class Distribution(python_cases.EveryVersion, python_cases.PythonCase):
         result = self.record("true", flags=["--python", "all"], status=125)
         self.assertIn("--python takes frames, objects or off, not 'all'", result.stderr)
 
+    @not_on("armhf", because="the interpreter has no unwind tables, so its recursion is not seen")
     def test_recursion_in_the_interpreter_makes_few_stacks(self):
         def stacks(depth):
             script = f"def parse(): compile('(x,' * {depth} + ')' * {depth}, '', 'eval')\nparse()"
-            run = self.record(self.python, "-c", script, env={"PYTHONMALLOC": "malloc"})
+            run = self.record(self.python, "-S", "-c", script, env={"PYTHONMALLOC": "malloc"})
             return [stack for stack, _ in self.stacks(run, "allocs", "--native") if "parse" in stack]
 
         deep = stacks(180)
@@ -38,14 +40,14 @@ class Distribution(python_cases.EveryVersion, python_cases.PythonCase):
         for call in ("down(depth - 1)", "list(map(down, [depth - 1]))"):
             script = ("import sys\nsys.setrecursionlimit(9000)\ndef take(): bytearray(3_000_000)\n"
                       f"def down(depth): {call} if depth else take()\ndown(1100)")
-            names = self.names_of(self.callsites(self.record(self.python, "-c", script)), 3_000_001)
+            names = self.names_of(self.callsites(self.record(self.python, "-S", "-c", script)), 3_000_001)
             self.assertEqual((names[0], set(names[1:-1]), names[-1]), ("take", {"down"}, "[stack cut]"))
 
     def test_generated_and_installed_code_is_blamed_on_its_caller(self):
         (self.dir / "site-packages").mkdir()
         (self.dir / "site-packages/shelf.py").write_text("def fill(): return eval('bytearray(30_000_000)')\n")
         (self.dir / "job.py").write_text("import shelf\n\nshelf.fill()\n")
-        run = self.record(self.python, "job.py", env={"PYTHONPATH": self.dir / "site-packages"})
+        run = self.record(self.python, "-S", "job.py", env={"PYTHONPATH": self.dir / "site-packages"})
         self.assertRegex(run.stderr, r"30\.0 MB.* <module> job\.py:3\n")
 
 

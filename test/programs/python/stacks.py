@@ -1,4 +1,6 @@
-"""Allocates blocks of unique sizes in many ways, and prints Python's own view of the stack of each."""
+"""Allocates blocks of unique sizes in many ways, and prints Python's own view of the stack of each.
+
+The arguments are the ways in which to start a worker."""
 import asyncio
 import ctypes
 import json
@@ -96,7 +98,7 @@ def main():
         source = "\n" * turn + f"bytearray(witness({3_000_100 + turn}) - 1)"
         exec(compile(source, f"made{turn:02}.py", "exec"))
     exec(compile("take(3_000_130)", os.fsdecode(b"caf\xc3\xa9-\xf0\x9f\x90\x8d.py"), "exec"))
-    exec(compile("pass\n" * 70_000 + "take(3_000_131)", "long.py", "exec"))
+    exec(compile(("pass" + "\n" * 14) * 5_000 + "take(3_000_131)", "long.py", "exec"))
 
     done = threading.Event()
     holder = threading.Thread(target=spin, args=[done])
@@ -108,7 +110,7 @@ def main():
     done.set()
     holder.join()
 
-    for i, method in enumerate(["fork", "spawn", "forkserver"]):
+    for i, method in enumerate(sys.argv[1:]):
         worker = multiprocessing.get_context(method).Process(target=take, args=[3_000_300 + i])
         worker.start()
         worker.join()

@@ -2,7 +2,7 @@
 import os
 import sys
 
-COUNT = 200_000
+COUNT = int(sys.argv[1])
 
 
 def make_passing(i):
