@@ -1,7 +1,10 @@
 """Holds our unwinder to libunwind, frame for frame."""
 from collections import Counter
 
-from harness import BUILD, PYTHON, Case
+from compiled_once import compiled_once
+from harness import BUILD, EMULATOR, PYTHON, Case
+
+ARM_TABLES_ONLY = {"UNW_ARM_UNWIND_METHOD": 4}
 
 
 def tally(text):
@@ -12,27 +15,36 @@ def tally(text):
     return stacks
 
 
+def shortest(stacks):
+    return "".join(f"\n{stacks[stack]} of {stack}" for stack in sorted(stacks, key=len)[:3])
+
+
 class AgreesWithLibunwind(Case):
-    def check(self, *command, least, env=None, **options):
-        oracle = self.compile("unwind_oracle.c", "-shared", "-fPIC", "-fno-builtin", "-lunwind",
-                              name="oracle.so")
+    def check(self, *command, least, emulated_stride=1, env=None, **options):
+        """Emulated, libunwind is too slow to walk every stack of a large program."""
+        stride = emulated_stride if EMULATOR else 1
+        oracle = compiled_once(self, "unwind_oracle.c", "-shared", "-fPIC", "-fno-builtin", "-lunwind",
+                               f"-DSTRIDE={stride}", name=f"oracle.so.{stride}")
         # Through a launcher that allocates nothing, so that ddmem itself does not load the oracle.
-        self.compile("exec_with_preload.c")
-        result = self.record("./exec_with_preload", oracle, *command, env=env, **options)
+        launcher = compiled_once(self, "exec_with_preload.c")
+        result = self.record(launcher, oracle, *command, env={**ARM_TABLES_ONLY, **(env or {})}, **options)
         expected = tally((self.dir / "oracle.log").read_text())
         recorded = tally(self.output(BUILD / "test/dump_stacks", result.profile))
-        self.assertGreater(sum(expected.values()), least)
-        self.assertEqual((expected - recorded).most_common(3), [])
-        self.assertEqual((recorded - expected).most_common(3), [])
+        self.assertGreater(expected.total(), least)
+        unwalked = expected.pop("unwalked", 0)
+        if expected - recorded or (recorded - expected).total() != unwalked:
+            self.fail(f"only libunwind saw {shortest(expected - recorded)}\n"
+                      f"only ddmem saw {shortest(recorded - expected)}")
 
     def test_awkward_frames(self):
+        rounds = 400 if EMULATOR else 3000
         for compiler, flags in (("gcc", "-O2"), ("gcc", "-fno-omit-frame-pointer"), ("clang", "-O2")):
             with self.subTest(compiler=compiler, flags=flags):
                 (self.dir / "oracle.log").unlink(missing_ok=True)
-                self.check(self.compile("awkward_frames.c", flags, compiler=compiler), least=6000)
+                self.check(self.compile("awkward_frames.c", flags, compiler=compiler), rounds, least=2 * rounds)
 
     def test_sqlite(self):
-        self.check("/usr/bin/sqlite3", ":memory:", least=2000, input="""
+        self.check("/usr/bin/sqlite3", ":memory:", least=2000, emulated_stride=7, input="""
             CREATE TABLE t(a, b); CREATE INDEX i ON t(b);
             WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
             INSERT INTO t SELECT i, json_object('n', i) FROM n;
@@ -41,20 +53,27 @@ class AgreesWithLibunwind(Case):
     def test_compiler(self):
         (self.dir / "small.c").write_text(
             "int sum(int *a, int n) { int s = 0; while (n--) s += a[n]; return s; }\n")
-        compiler = self.output("gcc", "-print-prog-name=cc1").strip()
-        self.check(compiler, "-quiet", "-nostdinc", "-O2", "small.c", least=10000)
+        compiler = self.output("/usr/bin/gcc", "-print-prog-name=cc1").strip()
+        self.check(compiler, "-quiet", "-nostdinc", "-O2", "small.c", least=10000, emulated_stride=97)
+
+    def test_ninja(self):
+        """It is C++, so on armhf it has the tables that the other programs lack."""
+        edges = "".join(f"build o{i + 1}: copy o{i}\n" for i in range(20))
+        (self.dir / "build.ninja").write_text(f"rule copy\n command = true\nbuild o0: phony\n{edges}")
+        self.check("/usr/bin/ninja", "-n", least=200)
 
     def test_bash_and_its_forks(self):
-        self.check("/bin/bash", "-c", "f() { (($1)) && f $(($1 - 1)); x=$(echo $1); }; f 12", least=1000)
+        self.check("/bin/bash", "-c", "f() { (($1)) && f $(($1 - 1)); x=$(echo $1); }; f 12", least=1000,
+                   emulated_stride=7)
 
     def test_python_loading_modules(self):
         self.check(PYTHON, "-S", "-c", "import json, _ctypes, _bz2; json.dumps([{}] * 9)", least=1000,
-                   env={"DD_MEMPROF_PYTHON": "off"})
+                   emulated_stride=7, env={"DD_MEMPROF_PYTHON": "off"})
 
 
 class Depth(Case):
     def stacks_by_size(self, depth):
-        profile = self.record(self.compile("deep_stack.c"), depth)
+        profile = self.record(compiled_once(self, "deep_stack.c"), depth)
         return {size: stack[1:] for stack, size in self.stacks(profile, "live-bytes")}
 
     def test_a_stack_within_the_limit_is_whole(self):

@@ -1,5 +1,5 @@
 /* Allocates under seeded random chains of frames that are hard to unwind, or easy to mistake for one another.
- */
+ * Its argument is how many, for each of two threads. */
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,6 +10,7 @@
 
 static void step(unsigned path);
 static unsigned path_in_handler;
+static int rounds;
 
 static FRAME void plain(unsigned path)
 {
@@ -102,7 +103,7 @@ static void *run(void *unused)
 	unsigned path = 0;
 
 	/* Mostly one frame changes, so that much of the previous stack seems to stand. */
-	for (int i = 0; i < 3000; i++) {
+	for (int i = 0; i < rounds; i++) {
 		path ^= (unsigned)(random() % 8) << 3 * (random() % 5);
 		step(path >> 3 * (random() % 8 == 0));
 	}
@@ -110,10 +111,11 @@ static void *run(void *unused)
 	return unused;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	pthread_t thread;
 
+	rounds = atoi(argv[argc - 1]);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_NODEFER }, NULL);
 	run(NULL);
 	return pthread_create(&thread, NULL, run, NULL) || pthread_join(thread, NULL);
