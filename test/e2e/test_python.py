@@ -53,14 +53,17 @@ class Distribution(python_cases.EveryVersion, python_cases.PythonCase):
 
 class Unsupported(python_cases.PythonCase):
     def test_it_gets_native_stacks_and_one_line(self):
-        for version, symbol, words in [(0x030f00f0, "nothing", "3.15 is not one of CPython 3.11 to 3.14"),
-                                       (0x030d01f0, "_Py_DecRefShared", "3.13 is a free-threaded build"),
-                                       (0x030c01f0, "_Py_NegativeRefcount", "3.12 is a debug build"),
-                                       (0x030e00a1, "nothing", "3.14 is a pre-release"),
-                                       (0x030b02f0, "nothing", "3.11 is not laid out as CPython is")]:
-            with self.subTest(words):
-                program = self.compile("python/impostor.c", "-rdynamic", f"-DVERSION={version}",
-                                       f"-DEXTRA={symbol}")
-                run = self.record("sh", "-c", f"{program}; {program}")
-                self.assertEqual(run.stderr.count(f"Python {words}, so it shows native stacks only"), 1)
-                self.assertEqual(self.total(run, "main", "alloc-bytes", "--process", "impostor"), 6_000_000)
+        builds = [(0x030f00f0, "nothing", "3.15 is not one of CPython 3.11 to 3.14"),
+                  (0x030d01f0, "_Py_DecRefShared", "3.13 is a free-threaded build"),
+                  (0x030c01f0, "_Py_NegativeRefcount", "3.12 is a debug build"),
+                  (0x030e00a1, "nothing", "3.14 is a pre-release"),
+                  (0x030b02f0, "nothing", "3.11 is not laid out as CPython is")]
+        for version, symbol, _ in builds:
+            (self.dir / f"{version}").mkdir()
+            self.compile("python/impostor.c", "-rdynamic", f"-DVERSION={version}", f"-DEXTRA={symbol}",
+                         name=f"{version}/impostor")
+        run = self.record("sh", "-c", "for program in */impostor */impostor; do $program; done")
+        for _, _, words in builds:
+            self.assertEqual(run.stderr.count(f"Python {words}, so it shows native stacks only"), 1, words)
+        self.assertEqual(self.total(run, "main", "alloc-bytes", "--process", "impostor"),
+                         2 * len(builds) * 3_000_000)

@@ -2,7 +2,7 @@
 from collections import Counter
 
 from compiled_once import compiled_once
-from harness import BUILD, EMULATOR, PYTHON, Case
+from harness import BUILD, EMULATOR, PYTHON, Case, scaled
 
 ARM_TABLES_ONLY = {"UNW_ARM_UNWIND_METHOD": 4}
 
@@ -37,11 +37,12 @@ class AgreesWithLibunwind(Case):
                       f"only ddmem saw {shortest(recorded - expected)}")
 
     def test_awkward_frames(self):
-        rounds = 400 if EMULATOR else 3000
+        rounds = scaled(3000)
         for compiler, flags in (("gcc", "-O2"), ("gcc", "-fno-omit-frame-pointer"), ("clang", "-O2")):
             with self.subTest(compiler=compiler, flags=flags):
                 (self.dir / "oracle.log").unlink(missing_ok=True)
-                self.check(self.compile("awkward_frames.c", flags, compiler=compiler), rounds, least=2 * rounds)
+                self.check(self.compile("awkward_frames.c", flags, compiler=compiler), rounds,
+                           least=2 * rounds)
 
     def test_sqlite(self):
         self.check("/usr/bin/sqlite3", ":memory:", least=2000, emulated_stride=7, input="""
