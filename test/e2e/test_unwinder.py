@@ -2,7 +2,7 @@
 from collections import Counter
 
 from compiled_once import compiled_once
-from harness import BUILD, EMULATOR, PYTHON, Case, scaled
+from harness import ARCHITECTURE, BUILD, EMULATOR, PYTHON, Case, scaled
 
 ARM_TABLES_ONLY = {"UNW_ARM_UNWIND_METHOD": 4}
 
@@ -38,7 +38,9 @@ class AgreesWithLibunwind(Case):
 
     def test_awkward_frames(self):
         rounds = scaled(3000)
-        for compiler, flags in (("gcc", "-O2"), ("gcc", "-fno-omit-frame-pointer"), ("clang", "-O2")):
+        special = {"aarch64": [("gcc", "-mbranch-protection=standard")], "armhf": [("gcc", "-marm")]}
+        for compiler, flags in (("gcc", "-O2"), ("gcc", "-fno-omit-frame-pointer"), ("clang", "-O2"),
+                                *special.get(ARCHITECTURE, [])):
             with self.subTest(compiler=compiler, flags=flags):
                 (self.dir / "oracle.log").unlink(missing_ok=True)
                 self.check(self.compile("awkward_frames.c", flags, compiler=compiler), rounds,
