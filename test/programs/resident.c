@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,6 +69,7 @@ static void hold_some_of_each(void)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
+	prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L); /* with pages of 16 KiB, a huge one has 32 MiB */
 	hold_small_blocks(10 * MB);
 	touch(malloc(100 * MB), 20 * MB);
 	touch(map(40 * MB, MAP_PRIVATE), 16 * MB);
