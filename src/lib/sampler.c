@@ -141,7 +141,9 @@ static void change_slot(_Atomic uint8_t *slot, int change)
 
 static void note_filtered(int change)
 {
-	if ((filtered_blocks += change) > MOST_IN_SMALL_FILTER && free_filter.mask == FILTER_SMALL)
+	int32_t blocks = atomic_fetch_add(&filtered_blocks, change) + change;
+
+	if (blocks > MOST_IN_SMALL_FILTER && free_filter.mask == FILTER_SMALL)
 		free_filter.mask = FILTER_LARGE;
 }
 
