@@ -20,11 +20,11 @@ def shortest(stacks):
 
 
 class AgreesWithLibunwind(Case):
-    def check(self, *command, least, emulated_stride=1, env=None, **options):
+    def check(self, *command, least, emulated_stride=1, by="-lunwind", env=None, **options):
         """Emulated, libunwind is too slow to walk every stack of a large program."""
         stride = emulated_stride if EMULATOR else 1
-        oracle = compiled_once(self, "unwind_oracle.c", "-shared", "-fPIC", "-fno-builtin", "-lunwind",
-                               f"-DSTRIDE={stride}", name=f"oracle.so.{stride}")
+        oracle = compiled_once(self, "unwind_oracle.c", "-shared", "-fPIC", "-fno-builtin", by,
+                               f"-DSTRIDE={stride}", name=f"oracle.so.{stride}{by}")
         # Through a launcher that allocates nothing, so that ddmem itself does not load the oracle.
         launcher = compiled_once(self, "exec_with_preload.c")
         result = self.record(launcher, oracle, *command, env={**ARM_TABLES_ONLY, **(env or {})}, **options)
@@ -44,7 +44,7 @@ class AgreesWithLibunwind(Case):
             with self.subTest(compiler=compiler, flags=flags):
                 (self.dir / "oracle.log").unlink(missing_ok=True)
                 self.check(self.compile("awkward_frames.c", flags, compiler=compiler), rounds,
-                           least=2 * rounds)
+                           least=2 * rounds, by="-DBY_LIBGCC" if "protection" in flags else "-lunwind")
 
     def test_sqlite(self):
         self.check("/usr/bin/sqlite3", ":memory:", least=2000, emulated_stride=7, input="""

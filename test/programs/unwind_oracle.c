@@ -1,6 +1,7 @@
 /* A preloaded malloc that logs, for each block, the stack that libunwind sees. Loaded after ddmem's library,
  * it is called on the very stack that ddmem then walks. For one thread at a time.
- * It walks only one stack in STRIDE, and logs the others as "unwalked". */
+ * It walks only one stack in STRIDE, and logs the others as "unwalked".
+ * BY_LIBGCC asks libgcc instead, since libunwind 1.6 stops at a signed return address. */
 #define _GNU_SOURCE
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #ifndef STRIDE
 #define STRIDE 1
@@ -41,6 +43,24 @@ static size_t put_frame(size_t used, unw_word_t address)
 	                              (unsigned long)(address - object.dlfo_link_map->l_addr));
 }
 
+#if defined(BY_LIBGCC)
+static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *used)
+{
+	int is_interrupted;
+	unw_word_t address = _Unwind_GetIPInfo(context, &is_interrupted);
+
+	if (!address || *(size_t *)used >= sizeof(line) - PATH_MAX)
+		return _URC_END_OF_STACK;
+	*(size_t *)used = put_frame(*(size_t *)used, address - !is_interrupted);
+	return _URC_NO_REASON;
+}
+
+static size_t put_stack(size_t used)
+{
+	_Unwind_Backtrace(visit, &used);
+	return used;
+}
+#else
 static unw_word_t address_of(unw_cursor_t *cursor)
 {
 	unw_word_t address;
@@ -94,6 +114,7 @@ static size_t put_stack(size_t used)
 		used = put_frame(used, address_of(&cursor) - !is_interrupted);
 	return used;
 }
+#endif
 
 static void *logged(void *block)
 {
