@@ -31,6 +31,9 @@ class Resident(Case):
                 self.assertRegex(run.stderr, r"Resident .*: [89]\d% the allocator's free space")
                 self.assert_parts(self.json(run)["resident"]["latest"], 3 * MB, live_heap=0.4, allocator=39.6)
 
+    def test_free_space_that_came_after_the_peak_is_not_blamed_for_it(self):
+        self.assertRegex(self.run_mode("free-most-later").stderr, r"Resident .*, after the peak: [89]\d% the")
+
     def test_a_mapping_counts_for_what_was_touched(self):
         run = self.run_mode("sparse")
         self.assertRegex(run.stderr, r"Resident .*own mappings \(10.0 MB touched of 1.0 GB\)")

@@ -1,5 +1,6 @@
 /* resident MODE: holds memory of one kind, in amounts that the test knows. */
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -36,7 +37,7 @@ static void hold_small_blocks(size_t bytes)
 		touch(malloc(2000), 2000);
 }
 
-static void free_most(void)
+static void free_most(bool shows_peak)
 {
 	struct link {
 		struct link *next;
@@ -47,6 +48,8 @@ static void free_most(void)
 		block->next = all;
 		all = block;
 	}
+	if (shows_peak)
+		ddmem_snapshot();
 	for (int i = 0; all; i++) {
 		struct link *next = all->next;
 		if (i % 100)
@@ -119,7 +122,9 @@ int main(int argc, char **argv)
 	const char *mode = argc > 1 ? argv[1] : "";
 
 	if (strcmp(mode, "free-most") == 0)
-		free_most();
+		free_most(false);
+	else if (strcmp(mode, "free-most-later") == 0)
+		free_most(true);
 	else if (strcmp(mode, "sparse") == 0)
 		touch(map(1000 * MB, MAP_PRIVATE), 10 * MB);
 	else if (strcmp(mode, "heap") == 0)

@@ -67,7 +67,7 @@ static bool needs_explaining(const struct profile_resident *account)
 }
 
 static void print_explanation(struct screen *screen, const struct profile *profile,
-                              const struct profile_resident *account)
+                              const struct profile_resident *account, bool is_after_peak)
 {
 	uint64_t total = resident_total(account);
 	AUTO_FREE char *parts = xstrdup("");
@@ -88,8 +88,8 @@ static void print_explanation(struct screen *screen, const struct profile *profi
 	if (account->process != PROFILE_NONE && profile->process_count > 1)
 		screen_put(screen, TONE_PLAIN, "in pid %" PRIu32 " ",
 		           profile->processes[account->process].pid);
-	screen_sentence(screen, TONE_PLAIN, "at %s: %s%s live heap (--resident)",
-	                format_duration(account->time).text, parts,
+	screen_sentence(screen, TONE_PLAIN, "at %s%s: %s%s live heap (--resident)",
+	                format_duration(account->time).text, is_after_peak ? ", after the peak" : "", parts,
 	                format_share(account->bytes[RESIDENT_HEAP], total).text);
 }
 
@@ -114,7 +114,7 @@ size_t print_resident_hint(struct screen *screen, const struct selection *select
 	bool has_inherited = peak->inherited > total / MINOR_PART_DIVISOR;
 
 	if (explained)
-		print_explanation(screen, selection->profile, explained);
+		print_explanation(screen, selection->profile, explained, !needs_explaining(peak));
 	if (has_inherited) {
 		screen_label(screen, TONE_LABEL, "Forked");
 		screen_sentence(screen, TONE_PLAIN,
