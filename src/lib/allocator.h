@@ -28,7 +28,7 @@ struct allocator {
 	bool has_unhooked_entries;
 };
 
-extern struct allocator allocator;
+extern INTERNAL struct allocator allocator;
 
 SLOW_PATH void allocator_find(void);
 

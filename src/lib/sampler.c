@@ -9,7 +9,6 @@ enum {
 	BUCKET_SLOTS = 7,
 	BUCKETS = 1 << 14,
 	STUCK = UINT8_MAX,
-	MOST_IN_SMALL_FILTER = 64 /* then one free in 64 passes it by mistake */
 };
 
 /* The sampled blocks that are live. Where a bucket has overflowed, every free that passes the filter
@@ -19,9 +18,9 @@ struct bucket {
 	_Atomic bool has_overflowed;
 };
 
-LARGE_TABLE struct free_filter free_filter;
+_Atomic bool is_filtering_frees;
+LARGE_TABLE _Atomic uint8_t free_filter[FILTER_SLOTS];
 static struct bucket *sampled; /* BUCKETS of them, if the process has sampled from its start */
-static _Atomic int32_t filtered_blocks;
 static uint64_t process_seed;
 static _Atomic uint32_t seeded_threads;
 
@@ -127,31 +126,19 @@ bool sampler_admit(size_t size, uint64_t *interval)
 	return true;
 }
 
+/* All addresses of a slot share a bucket, so those that pass the filter by mistake find it in the cache. */
 static struct bucket *bucket_of(uint64_t address)
 {
-	return &sampled[address * 0x9e3779b97f4a7c15u >> 50];
-}
-
-static void change_slot(_Atomic uint8_t *slot, int change)
-{
-	for (uint8_t count = *slot;
-	     count != STUCK && !atomic_compare_exchange_weak(slot, &count, (uint8_t)(count + change));)
-		continue;
-}
-
-static void note_filtered(int change)
-{
-	int32_t blocks = atomic_fetch_add(&filtered_blocks, change) + change;
-
-	if (blocks > MOST_IN_SMALL_FILTER && free_filter.mask == FILTER_SMALL)
-		free_filter.mask = FILTER_LARGE;
+	return &sampled[(free_filter_slot(address) - free_filter) / (FILTER_SLOTS / BUCKETS)];
 }
 
 static void change_count(uint64_t address, int change)
 {
-	change_slot(free_filter_slot(address, FILTER_SMALL), change);
-	change_slot(free_filter_slot(address, FILTER_LARGE), change);
-	note_filtered(change);
+	_Atomic uint8_t *slot = free_filter_slot(address);
+
+	for (uint8_t count = *slot;
+	     count != STUCK && !atomic_compare_exchange_weak(slot, &count, (uint8_t)(count + change));)
+		continue;
 }
 
 static bool replace(struct bucket *bucket, uint64_t old, uint64_t new)
@@ -186,11 +173,8 @@ bool sampler_forget(uint64_t address)
 
 void sampler_always_see_free(const void *block)
 {
-	if (free_filter.mask == FILTER_OFF)
-		return;
-	*free_filter_slot((uintptr_t)block, FILTER_SMALL) = STUCK;
-	*free_filter_slot((uintptr_t)block, FILTER_LARGE) = STUCK;
-	note_filtered(1);
+	if (is_filtering_frees)
+		*free_filter_slot((uintptr_t)block) = STUCK;
 }
 
 void sampler_start(bool is_forked)
@@ -207,7 +191,7 @@ void sampler_start(bool is_forked)
 	self.until_sample = 0;
 	if (!is_forked && current_interval() && (sampled = sys_map_zeroed(BUCKETS * sizeof(*sampled)))) {
 		allocator_prepare(); /* free() will call it without looking */
-		free_filter.mask = FILTER_SMALL;
+		is_filtering_frees = true;
 	}
 }
 
@@ -261,6 +245,5 @@ int sampler_create_thread(__typeof__(&pthread_create) create, pthread_t *thread,
 
 void sampler_ignore_frees(void)
 {
-	if (free_filter.mask == FILTER_OFF)
-		free_filter.mask = FILTER_SMALL;
+	is_filtering_frees = true;
 }

@@ -10,21 +10,13 @@
 #include "lib/sys.h"
 #include "lib/thread.h"
 
-/* Both tables know every sampled block, so either may be asked. The small one stays in the cache. */
-enum free_filter_mask {
-	FILTER_OFF = 0,
-	FILTER_SMALL = (1 << 12) - 1,
-	FILTER_LARGE = (1 << 16) - 1
+enum {
+	FILTER_SLOTS = 1 << 16
 };
 
-struct free_filter {
-	/* Off unless the process has sampled from its start: blocks recorded exactly are not in the filter.
-	 */
-	_Atomic uint32_t mask;
-	_Atomic uint8_t counts[2 * FILTER_LARGE + 1]; /* each table begins at its mask; 255 stays for good */
-};
-
-extern struct free_filter free_filter;
+/* Off unless the process has sampled from its start: blocks recorded exactly are not in the filter. */
+extern INTERNAL _Atomic bool is_filtering_frees;
+extern INTERNAL _Atomic uint8_t free_filter[FILTER_SLOTS]; /* counts of sampled blocks; 255 stays */
 
 /* The whole cost of an allocation that is not sampled. */
 static inline bool sampler_skips(size_t size)
@@ -35,18 +27,18 @@ static inline bool sampler_skips(size_t size)
 	return true;
 }
 
-/* Neighbouring blocks get neighbouring slots, so a hot part of the heap needs few cache lines. */
-static inline _Atomic uint8_t *free_filter_slot(uint64_t address, uint32_t mask)
+/* A slot serves 512 bytes of the heap, so the hot part needs few cache lines. The second term keeps
+ * aligned arenas apart. */
+static inline _Atomic uint8_t *free_filter_slot(uint64_t address)
 {
-	return &free_filter.counts[mask + (((uintptr_t)address >> 4 ^ (uintptr_t)address >> 20) & mask)];
+	return &free_filter[((uintptr_t)address >> 9 ^ (uintptr_t)address >> 16) % FILTER_SLOTS];
 }
 
 /* The whole cost of nearly every free of a block that was not sampled. */
 static inline bool sampler_skips_free(uint64_t address)
 {
-	uint32_t mask = atomic_load_explicit(&free_filter.mask, memory_order_relaxed);
-
-	return likely(mask && !atomic_load_explicit(free_filter_slot(address, mask), memory_order_relaxed));
+	return likely(atomic_load_explicit(&is_filtering_frees, memory_order_relaxed) &&
+	              !atomic_load_explicit(free_filter_slot(address), memory_order_relaxed));
 }
 
 /* Call it before the thread gets a ring of its own. The fast path would otherwise record its blocks

@@ -15,6 +15,7 @@
 #include "base/macros.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden"))) /* spares a declared variable the GOT */
 /* The linker puts these after the small variables, which then share a page: a process pays for each that it
  * touches. */
 #define LARGE_TABLE __attribute__((section(".bss.large")))
