@@ -53,6 +53,13 @@ void recording_add_client(struct recording *recording, struct client *client);
 /* Applies, in order, all that happened up to that moment. Returns how many words it read. */
 uint64_t recording_merge(struct recording *recording);
 
+/* What a look at the program's pages costs of an allowance. The look holds up its page faults and its calls
+ * of mmap, and a sampled program is meant not to notice us. */
+static inline uint64_t recording_price_of_look(const struct recording *recording, uint64_t start)
+{
+	return (clock_now(&recording->clock) - start) * (recording->control->sample_interval ? 4 : 1);
+}
+
 static inline void recording_beat(struct recording *recording, uint64_t time)
 {
 	atomic_store_explicit(&recording->control->heartbeat_ms,

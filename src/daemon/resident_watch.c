@@ -103,7 +103,7 @@ static void pay(struct recording *recording, uint64_t start)
 	uint64_t *paid_until = &recording->resident.paid_until;
 
 	*paid_until = MAX(*paid_until, start - MIN(start, SAVED_UP_TIME)) +
-	              (clock_now(&recording->clock) - start) * COST_DIVISOR;
+	              recording_price_of_look(recording, start) * COST_DIVISOR;
 }
 
 /* The recording starts with a full allowance. */

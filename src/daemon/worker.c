@@ -160,7 +160,7 @@ static bool measure_touched(struct worker *worker)
 		if ((*client)->image && !(*client)->is_gone)
 			has_changed |= residency_measure(recording, (*client)->image, false);
 
-	uint64_t cost = clock_now(&recording->clock) - start;
+	uint64_t cost = recording_price_of_look(recording, start);
 	worker->measure_at = start + MAX(BUSY_PERIOD / 2, MIN(cost * MEASURING_COST_DIVISOR, 5 * SECOND));
 	return has_changed;
 }
