@@ -1,6 +1,7 @@
 """Times the workloads natively and under each profiler, in turns, and prints Markdown tables.
 
 A ratio is the median, over the rounds, of a tool's figure divided by the native one of the same round.
+jemalloc's sampler is divided by plain jemalloc instead.
 A first, untimed round warms the caches and measures memory. Exits with 1 if a ddmem run fails or its
 profile is not complete.
 """
@@ -16,7 +17,8 @@ from statistics import median
 
 from against import judge_against
 from measure import Failed, Memory, Timing, memory_once, time_once
-from tools import Ddmem, DdmemWithoutPython, Heaptrack, Jemalloc, Memray, Tool
+from shared_core import slowdown
+from tools import Ddmem, DdmemWithoutPython, Heaptrack, Jemalloc, Memray, PlainJemalloc, Tool
 from workloads import HELD_BLOCKS, NAMES, Workload, prepare
 
 
@@ -53,9 +55,9 @@ def measure_row(workload: Workload, tools: list[Tool], runs: int) -> Row:
     return row
 
 
-def ratio(row: Row, tool: str, figure: str) -> float:
-    pairs = zip(row[tool].timings, row["native"].timings)
-    return float(median(getattr(own, figure) / max(getattr(native, figure), 1e-6) for own, native in pairs))
+def ratio(row: Row, tool: str, figure: str, baseline: str = Tool.name) -> float:
+    pairs = zip(row[tool].timings, row[baseline].timings)
+    return float(median(getattr(own, figure) / max(getattr(base, figure), 1e-6) for own, base in pairs))
 
 
 def mib(size: float) -> str:
@@ -71,14 +73,14 @@ def print_table(header: list[str], lines: list[list[str]]) -> None:
 def time_cells(workload: Workload, row: Row, tool: Tool) -> list[str]:
     if tool.name not in row or row[tool.name].failed:
         return ["failed" if tool.name in row else "n/a"] * 2
-    wall, cpu = ratio(row, tool.name, "wall"), ratio(row, tool.name, "cpu")
+    wall, cpu = (ratio(row, tool.name, figure, tool.baseline) for figure in ("wall", "cpu"))
     return [f"{wall:.2f}{tool.note(workload)}", f"{cpu:.2f}"]
 
 
 def size_cells(row: Row, tool: Tool) -> list[str]:
     if tool.name not in row or row[tool.name].failed:
         return ["failed" if tool.name in row else "n/a"] * 3
-    own, native = row[tool.name].memory, row["native"].memory
+    own, native = row[tool.name].memory, row[tool.baseline].memory
     added = f"{(own.program - native.program) / 2**20:+.1f}" if own.program and native.program else "-"
     size = median(timing.file_bytes for timing in row[tool.name].timings)
     return [added, mib(own.profiler), f"{size / 1024:,.1f}"]
@@ -90,7 +92,9 @@ def target_cell(workload: Workload, row: Row) -> str:
 
 
 def print_tables(results: list[tuple[Workload, Row]], profilers: list[Tool], with_targets: bool) -> None:
-    print("\nTime of the whole command, over native:")
+    others = "".join(f"; {tool.name} over {tool.baseline}"
+                     for tool in profilers if tool.baseline != Tool.name)
+    print(f"\nTime of the whole command, over native{others}:")
     print_table(["workload", "native s", *(["ddmem target"] if with_targets else []),
                  *(f"{tool.name} {figure}" for tool in profilers for figure in ("wall", "CPU"))],
                 [[workload.title, f"{median(timing.wall for timing in row['native'].timings):.4f}",
@@ -115,6 +119,15 @@ def print_bytes_per_block(hold: Workload, peak: int, ddmem: Ddmem, scratch: Path
           f"block (target 12). Its whole peak is {peak / HELD_BLOCKS:.1f} bytes a block.")
 
 
+def print_shared_core(workloads: list[Workload], profilers: list[Tool], baselines: list[Tool],
+                      runs: int) -> None:
+    by_name = {tool.name: tool for tool in baselines}
+    print(f"CPU time of the program, in {runs} runs beside its baseline on one core:")
+    print_table(["workload", *(f"{tool.name} over {tool.baseline}" for tool in profilers)],
+                [[workload.title, *(slowdown(workload, tool, by_name[tool.baseline], runs)
+                                    for tool in profilers)] for workload in workloads])
+
+
 def size_in_bytes(text: str) -> int:
     if not (match := re.fullmatch(r"([1-9]\d*)([km]?)", text.lower())):
         raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 512K")
@@ -129,6 +142,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--peers-only", action="store_true", help="measure the others alone")
     parser.add_argument("--sample", type=size_in_bytes, metavar="SIZE",
                         help="sample, with jemalloc's sampler as the peer")
+    parser.add_argument("--shared-core", action="store_true",
+                        help="with --sample: run each tool and its baseline at once, and compare CPU times")
     parser.add_argument("--memray", metavar="PYTHON",
                         help="add memray to the python row, and run that whole row with this interpreter")
     parser.add_argument("--against", metavar="COMMIT",
@@ -139,6 +154,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"no row {', '.join(sorted(unknown))}; choose from {', '.join(NAMES)}")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
+    if options.shared_core and (not options.sample or options.runs < 2):
+        parser.error("--shared-core needs --sample, and at least 2 runs")
     return options
 
 
@@ -148,8 +165,10 @@ def main() -> int:
     profilers: list[Tool] = [] if options.peers_only else [ddmem]
     if options.rows == ["python"] and not options.peers_only:
         profilers.append(DdmemWithoutPython(ddmem.build, ddmem.sample))
+    baselines = [Tool()]
     if not options.no_peers:
         profilers.append(Jemalloc(options.sample) if options.sample else Heaptrack())
+        baselines += [PlainJemalloc()] if options.sample else []
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
         workloads = prepare(Path(scratch))
@@ -158,14 +177,18 @@ def main() -> int:
                                  {name: workloads[name] for name in options.rows or NAMES},
                                  ["--sample", str(options.sample)] if options.sample else [], options.runs,
                                  Path(scratch))
+        if options.shared_core:
+            print_shared_core([workloads[name] for name in options.rows or NAMES], profilers, baselines,
+                              options.runs)
+            return 0
         if options.memray:
             workloads["python"].command[0] = python = os.path.abspath(options.memray)
             profilers += [Memray(python, with_native_frames=False), Memray(python, with_native_frames=True)]
         rows: dict[str, Row] = {}
         for name in options.rows or NAMES:
             print(f"bench: {name}", file=sys.stderr)
-            rows[name] = measure_row(workloads[name], [Tool(), *profilers], options.runs)
-            if rows[name]["native"].failed:
+            rows[name] = measure_row(workloads[name], [*baselines, *profilers], options.runs)
+            if any(rows[name][tool.name].failed for tool in baselines):
                 return 1
         print(f"Rounds: {options.runs}, on {len(os.sched_getaffinity(0))} {platform.machine()} cores.")
         exact = not options.sample and not options.peers_only

@@ -20,6 +20,7 @@ class Tool:
     """Runs the workload natively. A profiler writes its output into the working directory."""
 
     name = "native"
+    baseline = "native"  # the tool by whose figures its own are divided
     own_processes: tuple[str, ...] = ()  # how the names of the profiler's processes begin
 
     def command(self, workload: Workload) -> list[str] | None:
@@ -31,7 +32,8 @@ class Tool:
 
     def verify(self, folder: Path) -> None:
         """Raises Failed if the run in this folder does not count."""
-        if self.name != "native" and not any(path.stat().st_size for path in folder.iterdir()):
+        is_profiler = self.name not in (Tool.name, PlainJemalloc.name)
+        if is_profiler and not any(path.stat().st_size for path in folder.iterdir()):
             raise Failed("it wrote no profile")
 
 
@@ -80,12 +82,20 @@ class Heaptrack(Tool):
         return " (`--raw`)" if workload.threads_race else ""
 
 
+class PlainJemalloc(Tool):
+    """What jemalloc's sampler is held against, since a faster allocator would hide its cost."""
+
+    name = "plain jemalloc"
+
+    def command(self, workload: Workload) -> list[str]:
+        return ["env", "LD_PRELOAD=libjemalloc.so.2", *workload.command]
+
+
 @dataclass
 class Jemalloc(Tool):
-    """jemalloc's sampler. It replaces the allocator too, so it can beat the native run."""
-
     sample: int
-    name = "jemalloc"
+    name = "jemalloc's sampler"
+    baseline = PlainJemalloc.name
 
     def command(self, workload: Workload) -> list[str]:
         settings = f"prof:true,prof_final:true,lg_prof_sample:{self.sample.bit_length() - 1}"
