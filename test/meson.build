@@ -10,6 +10,7 @@ subdir('unit/symbols')
 subdir('unit/report')
 subdir('unit/compare')
 subdir('unit/push')
+subdir('unit/lib')
 subdir('unit/heap')
 subdir('unit/daemon')
 

@@ -30,7 +30,7 @@ static inline struct writer *ready_writer(void)
 /* These two need room for a short record. */
 static inline void put_address(struct writer *writer, enum wire_kind kind, uint64_t address)
 {
-	uint64_t *record = writer_begin(writer);
+	uint64_t *record = writer_begin(writer, address);
 
 	record[0] = wire_word(kind, address);
 	writer_publish(writer, record + 1);
@@ -46,7 +46,7 @@ static ALWAYS_INLINE bool put_small_block(struct writer *writer, enum wire_kind 
 		return false;
 	}
 
-	uint64_t *record = writer_begin(writer);
+	uint64_t *record = writer_begin(writer, address);
 	record[0] = wire_word(kind, address);
 	record[1] = (uint64_t)size << 32 | slot;
 	__builtin_prefetch(record + 64, 1); /* the worker read that line last, so it is in another core */

@@ -21,28 +21,23 @@ static void adjust_claim_delay(struct writer *writer)
 	writer->had_baton = false;
 }
 
-/* design/ordering.md shows why each step has its place. */
+static uint64_t read_clock(void)
+{
+	return stamp_now(session.stamp_source, session.common);
+}
+
 uint64_t *writer_stamp(struct writer *writer)
 {
-	uint64_t stamp;
-
 	if (unlikely(writer->had_baton))
 		adjust_claim_delay(writer);
-	if (unlikely(--writer->until_claim < 0)) {
-		atomic_exchange(writer->baton, writer->key);
-		stamp = stamp_now(session.stamp_source, session.common);
+
+	bool claims = --writer->until_claim < 0;
+	if (unlikely(claims)) {
 		writer->claimed_at = writer_position(writer, writer->cursor);
 		writer->had_baton = true;
-	} else {
-		stamp = stamp_now(session.stamp_source, session.common);
-
-		/* Always 0, but the processor cannot know: it must read the clock before the baton. */
-		uintptr_t after_stamp = (uintptr_t)stamp;
-		__asm__("" : "+r"(after_stamp));
-		after_stamp -= (uintptr_t)stamp;
-		if (unlikely(atomic_load(writer->baton + after_stamp)))
-			atomic_store(writer->baton, 0);
 	}
+
+	uint64_t stamp = baton_take_stamp(writer->baton, writer->key, claims, read_clock);
 	*writer->cursor = wire_word(WIRE_STAMP, stamp);
 	return writer->cursor + 1;
 }
@@ -134,7 +129,7 @@ void *writer_begin_long(struct writer *writer, enum wire_type type, size_t bytes
 	if (!writer_reserve(writer, 2 + words_for(bytes)))
 		return NULL;
 
-	uint64_t *record = writer_begin(writer);
+	uint64_t *record = writer_begin(writer, 0);
 	*record = wire_long_header(type, (uint32_t)bytes);
 	return record + 1;
 }

@@ -7,9 +7,16 @@
  * Nothing here changes errno. */
 #pragma once
 
+#include "lib/baton.h"
 #include "lib/session.h"
 #include "lib/stack.h"
 #include "lib/thread.h"
+
+#if defined(__x86_64__) || defined(__i386__)
+#define KEEPS_LOADS_IN_ORDER true
+#else
+#define KEEPS_LOADS_IN_ORDER false
+#endif
 
 /* Enough for a stamp and any record that is not WIRE_LONG. */
 enum {
@@ -94,10 +101,14 @@ static inline bool writer_reserve(struct writer *writer, size_t words)
 
 uint64_t *writer_stamp(struct writer *writer);
 
-/* Returns where the record goes, after a stamp unless the baton is ours. Needs room for both. */
-static inline uint64_t *writer_begin(struct writer *writer)
+/* Returns where the record goes, after a stamp unless the baton is ours. Needs room for both.
+ * A lock-free program may order nothing but what depends on the block's address, so the look at the baton
+ * does. */
+static inline uint64_t *writer_begin(struct writer *writer, uint64_t address)
 {
-	if (likely(atomic_load_explicit(writer->baton, memory_order_relaxed) == writer->key))
+	_Atomic uint32_t *baton = writer->baton + (KEEPS_LOADS_IN_ORDER ? 0 : zero_after((uintptr_t)address));
+
+	if (likely(atomic_load_explicit(baton, memory_order_relaxed) == writer->key))
 		return writer->cursor;
 	return writer_stamp(writer);
 }
