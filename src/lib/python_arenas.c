@@ -143,7 +143,10 @@ bool python_is_arena(uintptr_t ip, int flags)
 		return false;
 	if (!python_is_present || !python.is_permanent)
 		announce_module_at(ip);
-	return is_interpreter_code(ip);
+
+	/* Pairs with the release in adopt(), which another thread may be in. */
+	uintptr_t interpreter_size = __atomic_load_n(&python.size, __ATOMIC_ACQUIRE);
+	return ip - python.start < interpreter_size;
 }
 
 bool python_divide_arena(uintptr_t start)

@@ -18,6 +18,7 @@ static void on_code_death(void *code)
 {
 	/* Relaxed: whichever thread runs the next code at this address has taken the GIL since. */
 	atomic_fetch_add_explicit(python_salt(code), (uintptr_t)0x9e3779b97f4a7c15u, memory_order_relaxed);
+	atomic_thread_fence(memory_order_acquire); /* CPython found us by a plain load */
 	free_code(code);
 }
 
