@@ -19,7 +19,7 @@ static bool put_large_block(struct writer *writer, struct wire_range block, cons
 		return false;
 	}
 	writer_count_allocation(writer);
-	touched_watch_block((uintptr_t)block.address, (size_t)block.size);
+	touched_watch_block(block.address, (size_t)block.size);
 	return true;
 }
 
@@ -80,7 +80,7 @@ static struct writer *release_block(enum wire_kind kind, uint64_t address)
 	struct writer *writer = writer_acquire(LOST_FREES);
 	if (!writer)
 		return NULL;
-	touched_measure_block(writer, (uintptr_t)address);
+	touched_measure_block(writer, address);
 	if (!writer_reserve(writer, SHORT_RECORD_WORDS)) {
 		session_count_loss(LOST_FREES);
 		writer_release(writer);
@@ -139,8 +139,9 @@ void *record_realloc_end(struct reallocation reallocation, void *block, size_t s
 
 	if (!writer)
 		return !block || sampler_skips(size) ? block : record_alloc(block, size, *caller);
-	if (likely(block && size < WIRE_LARGE_BLOCK && !self.detours && !writer->sample_interval &&
-	           writer_has_room(writer, SHORT_RECORD_WORDS)))
+	/* A thread with a borrowed ring may not have met the sampler yet. */
+	if (likely(block && size < WIRE_LARGE_BLOCK && writer == self.owned && !self.detours &&
+	           !writer->sample_interval && writer_has_room(writer, SHORT_RECORD_WORDS)))
 		put_small_block(writer, WIRE_REALLOC_END, (uintptr_t)block, size, *caller);
 	else
 		end_generally(reallocation, block, size, caller);

@@ -106,6 +106,8 @@ void sampler_join(void)
 
 bool sampler_admit(size_t size, uint64_t *interval)
 {
+	bool has_drawn = self.is_sampling; /* connecting draws too, but not for this block */
+
 	*interval = 0;
 	if (!session_is_ready()) {
 		if (session.is_over)
@@ -116,7 +118,7 @@ bool sampler_admit(size_t size, uint64_t *interval)
 	uint64_t current = current_interval();
 	if (!current)
 		return true;
-	if (!self.is_sampling) {
+	if (!has_drawn) {
 		draw(current);
 		if (sampler_skips(size))
 			return false;

@@ -46,12 +46,20 @@ static void note_growth(size_t size)
 	session_wake_daemon();
 }
 
-void touched_watch_block(uintptr_t address, size_t size)
+/* In 32 bits, a pool's block would pass for the block that holds the pool. */
+static bool fits_pointer(uint64_t address)
 {
-	size_t slot = large_block_slot(address);
+	return address == (uintptr_t)address;
+}
 
-	large_blocks.sizes[slot] = size;
-	large_blocks.addresses[slot] = address;
+void touched_watch_block(uint64_t address, size_t size)
+{
+	size_t slot = large_block_slot((uintptr_t)address);
+
+	if (fits_pointer(address)) {
+		large_blocks.sizes[slot] = size;
+		large_blocks.addresses[slot] = (uintptr_t)address;
+	}
 	note_growth(size);
 }
 
@@ -104,12 +112,12 @@ static void measure(struct writer *writer, uintptr_t address, size_t size, bool 
 	writer_send(writer, WIRE_TOUCHED, &touched, sizeof(touched));
 }
 
-void touched_measure_block(struct writer *writer, uintptr_t address)
+void touched_measure_block(struct writer *writer, uint64_t block)
 {
+	uintptr_t address = (uintptr_t)block, expected = address;
 	size_t slot = large_block_slot(address), size = large_blocks.sizes[slot];
-	uintptr_t expected = address;
 
-	if (!is_large_block(address) ||
+	if (!fits_pointer(block) || !is_large_block(address) ||
 	    !atomic_compare_exchange_strong(&large_blocks.addresses[slot], &expected, 0))
 		return;
 	large_blocks.unreleased -= (int64_t)size;

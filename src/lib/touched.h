@@ -37,11 +37,11 @@ static inline bool is_large_block(uintptr_t address)
 	                            memory_order_relaxed) == address;
 }
 
-void touched_watch_block(uintptr_t address, size_t size);
+void touched_watch_block(uint64_t address, size_t size);
 void touched_watch_mapping(size_t size);
 
 /* Sends WIRE_TOUCHED if the block is large, and stops watching it. */
-void touched_measure_block(struct writer *writer, uintptr_t address);
+void touched_measure_block(struct writer *writer, uint64_t block);
 void touched_measure_mapping(struct writer *writer, uintptr_t address, size_t size);
 
 /* Before an exit or an exec: has the daemon measure whatever is left. */

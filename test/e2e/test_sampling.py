@@ -98,6 +98,9 @@ class Estimates(Case):
     def test_a_peak_of_a_few_intervals_is_called_high(self):
         self.assertIn("runs high", self.sample(self.compile("sampled_mix.c"), "512K").stderr)
 
+    def test_the_allocation_that_makes_the_connection_has_no_better_chance(self):
+        self.assertEqual(self.json(self.sample(self.compile("sampled_early.c"), "1G"))["totals"]["allocs"], 0)
+
     def test_a_seed_repeats_a_whole_tree(self):
         program = self.compile("sampled_tree.c")
 
@@ -125,6 +128,8 @@ class Estimates(Case):
                             "in_a_daemonised_child", "on_a_thread_that_freed_first"):
                     self.assertGreater(of_function(report, f"gone_{way}", "allocs")[0], 0, way)
                     self.assertEqual(of_function(report, f"gone_{way}", "live-bytes")[0], 0, way)
+                late = of_function(report, "gone_on_a_thread_that_began_with_realloc", "live-bytes")
+                self.assertEqual(late, (0, 0))
                 kept, margin = of_function(report, "kept_after_failed_realloc", "live-blocks")
                 self.assertAlmostEqual(kept, 5000, delta=2 * margin)
 

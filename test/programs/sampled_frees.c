@@ -38,6 +38,12 @@ static void *free_and_start_over(void *how_many)
 	return free_all((void *)1000);
 }
 
+static __attribute__((noipa)) void *gone_on_a_thread_that_began_with_realloc(void *block)
+{
+	free(realloc(block, 1000));
+	return NULL;
+}
+
 static void fail_to_grow(size_t how_many)
 {
 	for (size_t i = 0; i < how_many; i++)
@@ -52,6 +58,9 @@ int main(int argc, char **argv)
 
 	count = argc > 1 ? strtoul(argv[1], NULL, 10) : some;
 	blocks = calloc(count + some, sizeof(*blocks));
+
+	pthread_create(&thread, NULL, gone_on_a_thread_that_began_with_realloc, malloc(20000));
+	pthread_join(thread, NULL);
 
 	gone_after_failed_realloc(some);
 	fail_to_grow(some);
