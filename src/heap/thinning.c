@@ -35,16 +35,18 @@ struct thinning {
 	VEC(struct extent *) large;
 };
 
-/* Returns the block's new site, or 0. The dice are its address, so that a forked child's copy of it shares
- * its fate and can still be inherited. */
-static uint32_t thin_block(const struct thinning *thinning, uint32_t site, uint64_t address, uint64_t size)
+/* Returns the block's new site, or 0. The dice are its address and its tag or serial: a forked child's copy
+ * must share its fate to be inherited, and a sibling's own block at that address must not. */
+static uint32_t thin_block(const struct thinning *thinning, uint32_t site, uint64_t address, uint64_t tag,
+                           uint64_t size)
 {
 	struct heap *heap = thinning->heap;
 	struct heap_site old = heap->sites.items[site];
 
 	if (old.interval >= heap->least_interval)
 		return site;
-	if (!survives_thinning(thinning->seed ^ address, size, old.interval, heap->least_interval))
+	if (!survives_thinning(thinning->seed ^ address ^ tag * 0xd6e8feb86659fd93u, size, old.interval,
+	                       heap->least_interval))
 		return 0;
 	return site_for(heap, old.owner == thinning->process->id ? thinning->process : &heap->nobody,
 	                old.node, old.class, size, heap->least_interval);
@@ -53,7 +55,8 @@ static uint32_t thin_block(const struct thinning *thinning, uint32_t site, uint6
 static uint64_t thin_entry(void *context, uint64_t address, uint64_t entry)
 {
 	struct thinning *thinning = context;
-	uint32_t size = live_size(entry), site = thin_block(thinning, live_site(entry), address, size);
+	uint32_t size = live_size(entry);
+	uint32_t site = thin_block(thinning, live_site(entry), address, live_tag(entry), size);
 
 	if (++thinning->blocks_seen % HEAP_THINNING_BATCH == 0)
 		thinning->show_life(thinning->context);
@@ -79,7 +82,8 @@ static void thin_process(struct thinning *thinning)
 		struct extent *block = *each;
 
 		account_remove(thinning->heap, process, block->site, extent_size(block), block->touched);
-		block->site = thin_block(thinning, block->site, block->start, extent_size(block));
+		block->site =
+			thin_block(thinning, block->site, block->start, block->serial, extent_size(block));
 		account_add(thinning->heap, process, block->site, extent_size(block), block->touched);
 		if (!block->site)
 			extent_set_remove(&process->large, block);
