@@ -96,6 +96,19 @@ void caveats_collect(struct caveats *caveats, const struct selection *selection,
 		caveats_add(caveats, false, "%s: %s", name, selection->profile->notes[i]);
 }
 
+void caveats_collect_chance(struct caveats *caveats, const struct selection *old, const struct selection *new,
+                            enum metric metric, uint64_t difference)
+{
+	uint64_t margin = estimate_margin(samples_sum(samples_of(new, metric)).variance +
+	                                  (old ? samples_sum(samples_of(old, metric)).variance : 0));
+
+	if (difference && difference <= margin)
+		caveats_add(caveats, false,
+		            "a difference of %s in %s may be chance: the margin of sampling is %s",
+		            format_metric(metric, difference).text, metrics[metric].name,
+		            format_metric(metric, margin).text);
+}
+
 void caveats_collect_unscanned(struct caveats *caveats, const struct selection *selection, const char *name)
 {
 	struct leak_totals totals = leak_totals_of(selection);

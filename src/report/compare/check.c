@@ -138,8 +138,13 @@ static void judge(struct check *check, const struct budget *budget, const char *
 	finding.limit = limit_value(budget->limit, finding.values.of[OLD]);
 	finding.outcome = finding.values.of[NEW] > finding.limit ? OUTCOME_BROKEN : OUTCOME_KEPT;
 	finding.sentence = describe(&finding, old);
-	if (finding.outcome == OUTCOME_BROKEN)
+	if (finding.outcome == OUTCOME_BROKEN) {
+		bool follows_baseline = finding.limit != limit_value(budget->limit, 0);
+
+		caveats_collect_chance(&check->caveats, follows_baseline ? old : NULL, new, budget->metric,
+		                       finding.values.of[NEW] - finding.limit);
 		find_blame(check, &finding, old, new);
+	}
 	if (finding.outcome == OUTCOME_BROKEN && peak_is_shared(new, budget->metric))
 		caveats_add(&check->caveats, false,
 		            "the tree's peak depends on which processes overlapped; for a parallel job, "

@@ -17,6 +17,8 @@ void diff_compute(struct diff *diff)
 	diff->tree = joint_tree_of(diff->matching, old, new, diff->metric);
 	caveats_collect(&diff->caveats, old, diff->paths[OLD]);
 	caveats_collect(&diff->caveats, new, diff->paths[NEW]);
+	caveats_collect_chance(&diff->caveats, old, new, diff->metric,
+	                       change_size(diff->totals[diff->metric]));
 	for (enum side side = OLD; side < SIDE_COUNT && metric_is_lost(diff->metric); side++)
 		caveats_collect_unscanned(&diff->caveats, diff->selections[side], diff->paths[side]);
 
