@@ -18,31 +18,28 @@ struct capture {
 	struct profile *profile;
 	uint32_t *site_numbers; /* the profile's, by the heap's */
 	VEC(struct profile_holding) holdings;
+	/* For heap_whole_blocks(). A lineage differs between processes, and not between runs. */
+	uint64_t first_remainder, held_remainder, lineages;
 };
-
-static uint64_t whole_blocks(const struct heap_site *site, uint64_t blocks)
-{
-	return site->interval ? (blocks + HEAP_SAMPLED_UNIT / 2) / HEAP_SAMPLED_UNIT : blocks;
-}
 
 static void copy_sites(struct capture *capture, const struct heap_process *process, uint32_t number)
 {
 	struct profile *profile = capture->profile;
+	uint64_t made_remainder = capture->first_remainder, live_remainder = made_remainder;
 
 	VEC_FOREACH(id, &process->sites) {
 		const struct heap_site *site = &capture->heap->sites.items[*id];
 
 		capture->site_numbers[*id] = (uint32_t)profile->site_count;
-		profile->sample_interval = MAX(profile->sample_interval, site->interval);
 		profile->sites[profile->site_count++] = (struct profile_site){
 			.process = number,
 			.node = site->node,
 			.kind = site->class == SITE_MAPPED ? KIND_MAPPED : KIND_HEAP,
-			.allocs = whole_blocks(site, site->allocs),
+			.allocs = heap_whole_blocks(site, site->allocs, &made_remainder),
 			.alloc_bytes = site->alloc_bytes,
 			.temporary = site->temporary,
 			.live_bytes = site->live_bytes,
-			.live_blocks = whole_blocks(site, site->live_blocks),
+			.live_blocks = heap_whole_blocks(site, site->live_blocks, &live_remainder),
 			.sample_interval = site->interval,
 		};
 	}
@@ -51,7 +48,8 @@ static void copy_sites(struct capture *capture, const struct heap_process *proce
 static void add_holding(void *context, struct heap_holding holding)
 {
 	struct capture *capture = context;
-	uint64_t blocks = whole_blocks(&capture->heap->sites.items[holding.site], holding.blocks);
+	uint64_t blocks = heap_whole_blocks(&capture->heap->sites.items[holding.site], holding.blocks,
+	                                    &capture->held_remainder);
 
 	VEC_PUSH(&capture->holdings, (struct profile_holding){ capture->site_numbers[holding.site], blocks,
 	                                                       holding.bytes, holding.touched });
@@ -65,6 +63,7 @@ static void copy_peaks(struct capture *capture, const struct heap_process *proce
 	for (int measure = 0; measure < MEASURE_COUNT; measure++) {
 		for (int kind = 0; kind < KIND_COUNT; kind++) {
 			capture->holdings.count = 0;
+			capture->held_remainder = capture->first_remainder;
 			heap_each_holding(capture->heap, process, measure, kind, add_holding, capture);
 			peaks[measure][kind] = (struct profile_peak){
 				.time = ledger->peaks[measure][kind].time,
@@ -114,6 +113,8 @@ static void copy_image(struct capture *capture, const struct image *image)
 	};
 	copy_arguments(&profile->arena, process, image->arguments);
 	if (image->memory) {
+		capture->first_remainder = image->lineage % HEAP_SAMPLED_UNIT;
+		capture->lineages += image->lineage;
 		copy_sites(capture, image->memory, (uint32_t)profile->process_count);
 		copy_peaks(capture, image->memory, process->peaks);
 	}
@@ -171,7 +172,7 @@ struct profile *capture_profile(struct recording *recording, enum profile_state 
 	profile->state = state;
 	profile->start_epoch_time = recording->clock.start_epoch_ns;
 	profile->duration = recording->clock.time;
-	profile->sample_interval = recording->control->sample_interval;
+	profile->sample_interval = recording_sample_interval(recording);
 	profile->sampled_since = recording->sampled_since;
 	profile->location_count = recording->code.location_count;
 	profile->node_count = recording->stacks.nodes.count;
@@ -193,6 +194,7 @@ struct profile *capture_profile(struct recording *recording, enum profile_state 
 		if (!(*image)->is_void || ((*image)->memory && (*image)->memory->sites.count))
 			copy_image(&capture, *image);
 	}
+	capture.first_remainder = capture.lineages % HEAP_SAMPLED_UNIT;
 	copy_peaks(&capture, NULL, profile->peaks);
 	capture_history(profile, recording, site_numbers);
 	VEC_FREE(&capture.holdings);

@@ -41,18 +41,20 @@ static void copy_moments(struct profile *profile, const struct heap *heap, const
 	VEC_FOREACH(moment, &heap->moments) {
 		struct profile_holding *holdings =
 			arena_alloc(&profile->arena, moment->holdings.count, sizeof(*holdings));
+		uint64_t remainder = HEAP_SAMPLED_UNIT / 2;
 
 		profile->moments[profile->moment_count++] = (struct profile_moment){
 			.held = { moment->time, holdings, moment->holdings.count },
 			.omitted_below = moment->omitted_below,
 			.omitted_bytes = moment->omitted_bytes,
 		};
-		VEC_FOREACH(held, &moment->holdings)
-			*holdings++ = (struct profile_holding){ site_numbers[held->site],
-				                                heap->sites.items[held->site].interval
-				                                        ? rounded(held->blocks)
-				                                        : held->blocks,
-				                                held->bytes, held->touched };
+		VEC_FOREACH(held, &moment->holdings) {
+			uint64_t blocks =
+				heap_whole_blocks(&heap->sites.items[held->site], held->blocks, &remainder);
+
+			*holdings++ = (struct profile_holding){ site_numbers[held->site], blocks, held->bytes,
+				                                held->touched };
+		}
 	}
 }
 

@@ -110,6 +110,9 @@ static bool on_interval(const struct event *event)
 	if (event->record->words[0] > LONGEST_INTERVAL)
 		return false;
 	event->reader->sample_interval = (uint32_t)event->record->words[0];
+	event->client->image->is_sampled |= event->reader->sample_interval != 0;
+	event->recording->longest_interval =
+		MAX(event->recording->longest_interval, event->reader->sample_interval);
 	reader_forget_sites(event->reader);
 	return true;
 }

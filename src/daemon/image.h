@@ -36,6 +36,7 @@ struct image {
 	bool has_connected;
 	bool is_void; /* a fork or spawn that failed, or an image that was folded */
 	bool is_dropped;
+	bool is_sampled;
 	bool lost_events;
 	enum wire_obstacle obstacle;
 	uint32_t notices; /* a bit for each enum wire_notice */

@@ -54,7 +54,7 @@ static void sample_more_coarsely(const struct memory_budget *budget, struct reco
 			"At %s the daemon neared its budget of %s (--max-memory), and went over to %s.",
 			format_duration(recording->clock.time).text, format_bytes(budget->bytes).text,
 			old ? "coarser sampling" : "sampling");
-	if (!old)
+	if (!recording_sample_interval(recording))
 		recording->sampled_since = recording->clock.time;
 	recording->control->sample_interval = interval;
 	heap_thin(&recording->heap, (uint32_t)interval, beat, recording);

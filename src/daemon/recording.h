@@ -28,6 +28,7 @@ struct recording {
 	VEC(struct profile_mark) marks;
 	VEC(char *) notes;
 	uint64_t sampled_since;
+	uint32_t longest_interval; /* that a process has told of; it may be its own setting */
 	struct resident_watch resident;
 
 	/* For WIRE_SYNC_SNAPSHOT. */
@@ -53,11 +54,19 @@ void recording_add_client(struct recording *recording, struct client *client);
 /* Applies, in order, all that happened up to that moment. Returns how many words it read. */
 uint64_t recording_merge(struct recording *recording);
 
+/* 0 if everything is recorded exactly. */
+static inline uint64_t recording_sample_interval(const struct recording *recording)
+{
+	uint64_t ordered = recording->control->sample_interval;
+
+	return MAX(ordered, recording->longest_interval);
+}
+
 /* What a look at the program's pages costs of an allowance. The look holds up its page faults and its calls
  * of mmap, and a sampled program is meant not to notice us. */
 static inline uint64_t recording_price_of_look(const struct recording *recording, uint64_t start)
 {
-	return (clock_now(&recording->clock) - start) * (recording->control->sample_interval ? 4 : 1);
+	return (clock_now(&recording->clock) - start) * (recording_sample_interval(recording) ? 4 : 1);
 }
 
 static inline void recording_beat(struct recording *recording, uint64_t time)

@@ -268,7 +268,7 @@ bool resident_account(const struct recording *recording, const struct image *ima
 {
 	struct survey survey = { .heap = &recording->heap,
 		                 .image = image,
-		                 .is_sampled = recording->control->sample_interval };
+		                 .is_sampled = recording->control->sample_interval || image->is_sampled };
 
 	/* Without its pool, this is a later program of that pid. A process that ends cuts the list short. */
 	bool is_whole = smaps_each(image->pid, visit_region, &survey) && survey.has_seen_pool &&

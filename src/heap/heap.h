@@ -99,6 +99,17 @@ static inline unsigned heap_size_class(uint64_t size)
 	return 63 ^ (unsigned)__builtin_clzll((size - (size != 0)) | 4);
 }
 
+/* Rounds a site's count of blocks. The remainder goes on to the next site, or many sites with the same
+ * fraction would add up to a bias. */
+static inline uint64_t heap_whole_blocks(const struct heap_site *site, uint64_t blocks, uint64_t *remainder)
+{
+	if (!site->interval)
+		return blocks;
+	blocks += *remainder;
+	*remainder = blocks % HEAP_SAMPLED_UNIT;
+	return blocks / HEAP_SAMPLED_UNIT;
+}
+
 struct heap_process {
 	uint32_t id;
 	uint32_t era; /* a fork gives both sides a new one */

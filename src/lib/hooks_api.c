@@ -19,6 +19,21 @@ static void take_snapshot(void)
 	writer_release(writer);
 }
 
+static void free_in_pool(uint64_t address)
+{
+	if (!sampler_skips_free(address))
+		record_free_generally(address);
+}
+
+static void allocate_in_pool(uint64_t address, size_t size, struct caller caller)
+{
+	/* It replaces a block at that address, even if it is not picked itself. */
+	if (self.is_sampling || is_filtering_frees)
+		free_in_pool(address);
+	if (!sampler_skips(size))
+		record_alloc_generally(address, size, caller.ip, caller.sp, caller.fp);
+}
+
 /* Programs built against any release call this: a request never changes its number or its meaning. */
 EXPORTED void ddmem_request(int request, const void *pointer, size_t size)
 {
@@ -34,8 +49,8 @@ EXPORTED void ddmem_request(int request, const void *pointer, size_t size)
 		self.pauses++;
 	else if (request == DDMEM_RESUME_ && self.pauses)
 		self.pauses--;
-	else if (request == DDMEM_POOL_ALLOC_ && pointer && !sampler_skips(size))
-		record_alloc_generally(pool_address, size, caller.ip, caller.sp, caller.fp);
-	else if (request == DDMEM_POOL_FREE_ && pointer && !sampler_skips_free(pool_address))
-		record_free_generally(pool_address);
+	else if (request == DDMEM_POOL_ALLOC_ && pointer)
+		allocate_in_pool(pool_address, size, caller);
+	else if (request == DDMEM_POOL_FREE_ && pointer)
+		free_in_pool(pool_address);
 }

@@ -93,11 +93,18 @@ static __attribute__((noinline)) void *realloc_recorded(void *old, size_t size)
 	return record_realloc_end(reallocation, allocator.call.realloc(old, size), size, &caller);
 }
 
+/* The sampler is not asked again: a malloc inside the allocator's realloc may have used the pick up. */
+static __attribute__((noinline)) void *realloc_picked(void *old, size_t size)
+{
+	allocator_prepare();
+	return record_alloc(allocator.call.realloc(old, size), size, CALLER());
+}
+
 EXPORTED void *realloc(void *old, size_t size)
 {
-	if (sampler_skips_free((uintptr_t)old) && sampler_skips(size))
-		return allocator.call.realloc(old, size);
-	return realloc_recorded(old, size);
+	if (!sampler_skips_free((uintptr_t)old))
+		return realloc_recorded(old, size);
+	return sampler_skips(size) ? allocator.call.realloc(old, size) : realloc_picked(old, size);
 }
 
 /* Through realloc, as in glibc: that may be the program's own. */

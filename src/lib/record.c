@@ -1,6 +1,6 @@
 #include "lib/record.h"
 
-static bool tell_interval(struct writer *writer, uint64_t interval)
+bool record_interval(struct writer *writer, uint64_t interval)
 {
 	wire_u64 payload = interval;
 
@@ -27,7 +27,7 @@ static bool put_large_block(struct writer *writer, struct wire_range block, cons
 static bool put_block(struct writer *writer, struct wire_range block, uint64_t interval,
                       const struct caller *caller)
 {
-	if (!tell_interval(writer, interval) || !writer_reserve(writer, SHORT_RECORD_WORDS)) {
+	if (!record_interval(writer, interval) || !writer_reserve(writer, SHORT_RECORD_WORDS)) {
 		session_count_loss(LOST_ALLOCS_STALLED);
 		return false;
 	}
@@ -50,12 +50,14 @@ static bool is_wanted(size_t size, uint64_t *interval)
 
 void record_alloc_generally(uint64_t address, size_t size, uintptr_t ip, uintptr_t sp, uintptr_t fp)
 {
+	size_t picked_size = self.is_sampling ? size : 0;
 	uint64_t interval;
 
-	if (self.has_asked_size && !self.is_sampling)
+	if (self.has_asked_size)
 		size = MIN(size, self.asked_size);
 	self.has_asked_size = false;
-	if (!is_wanted(size, &interval) || !address)
+	if (!is_wanted(size, &interval) || !address ||
+	    (size < picked_size && !sampler_picked_within(size, picked_size)))
 		return;
 
 	struct writer *writer = writer_acquire(LOST_ALLOCS_STALLED);

@@ -13,6 +13,9 @@ SLOW_PATH void record_alloc_generally(uint64_t address, size_t size, uintptr_t i
                                       uintptr_t fp);
 SLOW_PATH void record_free_generally(uint64_t address);
 
+/* Tells the daemon how the ring's next blocks were picked, unless it knows. */
+bool record_interval(struct writer *writer, uint64_t interval);
+
 /* NULL: take the general path. */
 static inline struct writer *ready_writer(void)
 {

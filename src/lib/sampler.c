@@ -128,6 +128,15 @@ bool sampler_admit(size_t size, uint64_t *interval)
 	return true;
 }
 
+bool sampler_picked_within(size_t size, size_t picked_size)
+{
+	/* The remainder of a fresh draw is distributed as the place of a pick in its block is. */
+	uint64_t place = self.until_sample % ((uint64_t)picked_size + 1);
+
+	draw(self.sample_interval);
+	return place <= size;
+}
+
 /* All addresses of a slot share a bucket, so those that pass the filter by mistake find it in the cache. */
 static struct bucket *bucket_of(uint64_t address)
 {

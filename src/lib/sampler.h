@@ -49,6 +49,9 @@ void sampler_join(void);
  * *interval is the one that it was picked with, and 0 if the recording is exact. */
 bool sampler_admit(size_t size, uint64_t *interval);
 
+/* For an admitted block that turns out smaller than it was when picked: whether the pick stands. */
+bool sampler_picked_within(size_t size, size_t picked_size);
+
 /* Call it before the program gets the block. */
 void sampler_remember(uint64_t address);
 

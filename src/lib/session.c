@@ -8,7 +8,7 @@
 #include "lib/greeting.h"
 #include "lib/modules.h"
 #include "lib/next.h"
-#include "lib/sampler.h"
+#include "lib/record.h"
 #include "lib/settings.h"
 #include "lib/writer.h"
 
@@ -59,6 +59,8 @@ static void introduce_process(bool is_forked)
 		return;
 	writer_send_arguments(writer, WIRE_BEGIN, NULL, 0, is_forked ? NULL : initial_arguments());
 	sampler_take_seed(writer);
+	if (self.is_sampling) /* or a process without a pick would pass for an exact one */
+		record_interval(writer, self.sample_interval);
 	if (!is_forked && symbol_is_preempted("malloc"))
 		notify(writer, WIRE_NOTICE_OWN_ALLOCATOR);
 	if (allocator.has_unhooked_entries)

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 
 #define DEVIATIONS_IN_MARGIN 1.96
+#define INTERVALS_THAT_MAY_GO_UNSEEN 3 /* with the chance exp(-3), which is 5% */
 
 /* A margin of a fifth is what about a hundred samples give. */
 enum {
@@ -18,10 +19,18 @@ double estimate_variance(struct amount amount, enum metric metric, uint64_t inte
 		return 0;
 
 	double blocks = (double)amount.blocks, size = (double)amount.bytes / blocks;
-	double each = metrics[metric].in_bytes ? (double)amount.value / blocks : 1;
+	/* Blocks may be touched unevenly, at worst some wholly and the others not at all. Untouched ones are
+	 * estimates too. */
+	double mean_square = metrics[metric].in_bytes ? fmax((double)amount.value / blocks, 1) * size : 1;
 
-	/* Each block adds each^2 (1 - p) / p, and it was picked with p = 1 - exp(-(size + 1) / interval). */
-	return blocks * each * each / expm1((size + 1) / (double)interval);
+	/* Each block adds its square times (1 - p) / p, and it was picked with p = 1 - exp(-(size + 1) /
+	 * interval). */
+	return blocks * mean_square / expm1((size + 1) / (double)interval);
+}
+
+double estimate_variance_of_nothing(uint64_t interval)
+{
+	return pow(INTERVALS_THAT_MAY_GO_UNSEEN * (double)interval / DEVIATIONS_IN_MARGIN, 2);
 }
 
 uint64_t estimate_margin(double variance)

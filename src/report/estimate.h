@@ -11,6 +11,9 @@ enum {
 /* Of one sampled site's amount. The variances of different sites add up. */
 double estimate_variance(struct amount amount, enum metric metric, uint64_t interval);
 
+/* Of a total without a single sample. */
+double estimate_variance_of_nothing(uint64_t interval);
+
 /* The truth is within this much of the estimate, with ESTIMATE_CONFIDENCE_PERCENT. */
 uint64_t estimate_margin(double variance);
 

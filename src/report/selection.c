@@ -341,5 +341,7 @@ struct amount samples_sum(struct samples samples)
 
 	while (samples_next(&samples))
 		amount_add(&sum, samples.amount);
+	if (!sum.blocks && samples.selection->filter.kind != KIND_MAPPED)
+		sum.variance = estimate_variance_of_nothing(samples.selection->profile->sample_interval);
 	return sum;
 }

@@ -45,7 +45,7 @@ void *realloc(void *old, size_t size)
 {
 	size_t old_size = old ? *(size_t *)((char *)old - HEADER) : 0;
 
-	return old ? memcpy(take(size), old, old_size < size ? old_size : size) : take(size);
+	return old ? memcpy(malloc(size), old, old_size < size ? old_size : size) : malloc(size);
 }
 
 void free(void *block)

@@ -46,11 +46,8 @@ static const char *why_blocks_are_unknown(const struct scan *scan)
 {
 	struct profile_coverage coverage = image_coverage(scan->image, false);
 	const char *problem = image_problem(scan->image, scan->recording->heap.now);
-	bool is_sampled = scan->recording->control->sample_interval;
 
-	VEC_FOREACH(reader, &scan->client->readers)
-		is_sampled |= *reader && (*reader)->sample_interval;
-	if (is_sampled)
+	if (scan->recording->control->sample_interval || scan->image->is_sampled)
 		return "it was sampled, and a scan must know every block";
 	if (coverage.made != coverage.recorded || coverage.missed_frees)
 		return "some of its allocations or frees were missed";

@@ -348,8 +348,8 @@ static void add_up(struct json_report *report)
 			}
 			add_to(&report->callsites.items[*number - 1].totals, metric, at.amount);
 			add_to(&report->process_totals[at.site->process], metric, at.amount);
-			add_to(&report->totals, metric, at.amount);
 		}
+		add_to(&report->totals, metric, samples_sum(samples_of(selection, metric)));
 	}
 }
 

@@ -228,10 +228,11 @@ static void print_live(struct text_report *report, enum process_life life)
 	samples.life = life;
 
 	CLEANUP(ranking_drop) struct ranking ranking = ranking_of(samples, GROUP_BY_LINE);
+	struct amount total = samples_sum(samples);
 	screen_label(screen, TONE_LABEL, life == LIFE_RUNNING ? "Running" : "At exit");
-	screen_put(screen, TONE_STRONG, "%s", format_with_margin(METRIC_LIVE_BYTES, ranking.total).text);
+	screen_put(screen, TONE_STRONG, "%s", format_with_margin(METRIC_LIVE_BYTES, total).text);
 	screen_put(screen, TONE_PLAIN, " %s, in %s block%s", life == LIFE_RUNNING ? "live now" : "still held",
-	           format_blocks(ranking.total).text, plural_s(ranking.total.blocks));
+	           format_blocks(total).text, plural_s(total.blocks));
 	if (count > 1)
 		screen_put(screen, TONE_PLAIN, ", over all processes");
 	screen_end_line(screen);
