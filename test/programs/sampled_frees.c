@@ -8,7 +8,7 @@
 
 static void **blocks;
 static size_t count;
-static volatile size_t too_much = SIZE_MAX / 2;
+static volatile size_t too_much = SIZE_MAX / 4 * 3; /* half can be had in 32 bits */
 
 #define FILLER(name)                                                                                         \
 	static __attribute__((noipa)) void name(size_t how_many)                                             \
