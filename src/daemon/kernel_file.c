@@ -89,6 +89,13 @@ static uint64_t resident_bytes_under(int pid)
 	return resident_bytes(statm);
 }
 
+int task_with_memory(int pid)
+{
+	int thread = resident_bytes_under(pid) ? 0 : later_thread(pid);
+
+	return thread ? thread : pid;
+}
+
 uint64_t resident_bytes_of(int pid)
 {
 	uint64_t bytes = resident_bytes_under(pid);

@@ -39,6 +39,9 @@ struct process_mapping {
  * only under the numbers of the others. */
 int later_thread(int pid);
 
+/* The pid, or a later thread if the first has ended. */
+int task_with_memory(int pid);
+
 /* Calls `matches` for each mapping until it returns true. Returns 1 if it did, 0 if not, and -1 if the
  * process cannot be looked into. */
 int find_mapping(int pid, bool (*matches)(void *context, const struct process_mapping *mapping),

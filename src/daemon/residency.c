@@ -7,6 +7,7 @@
 
 /* The bits of a pagemap entry: Documentation/admin-guide/mm/pagemap.rst. */
 #define PAGE_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+#define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
 enum {
 	PAGES_PER_READ = 4096,
@@ -33,7 +34,7 @@ void residency_close(struct residency *residency)
 }
 
 /* False if the process is gone. */
-static bool count_touched(int pagemap, uint64_t start, uint64_t end, uint64_t *bytes)
+static bool count_pages(int pagemap, uint64_t any_of, uint64_t start, uint64_t end, uint64_t *bytes)
 {
 	uint64_t page = (uint64_t)getpagesize(), entries[PAGES_PER_READ];
 	uint64_t first = start / page, last = (end - 1) / page;
@@ -46,7 +47,7 @@ static bool count_touched(int pagemap, uint64_t start, uint64_t end, uint64_t *b
 		if (pread(pagemap, entries, size, (off_t)(at * sizeof(*entries))) != (ssize_t)size)
 			return false;
 		for (size_t i = 0; i < count; i++)
-			if (entries[i] & PAGE_PRESENT_OR_SWAPPED)
+			if (entries[i] & any_of)
 				*bytes += stride *
 				          (MIN((at + i + 1) * page, end) - MAX((at + i) * page, start));
 	}
@@ -57,7 +58,14 @@ bool residency_of_range(int pid, uint64_t start, uint64_t end, uint64_t *bytes)
 {
 	AUTO_CLOSE int pagemap = open_kernel_file("/proc/%d/pagemap", pid);
 
-	return count_touched(pagemap, start, end, bytes);
+	return count_pages(pagemap, PAGE_PRESENT_OR_SWAPPED, start, end, bytes);
+}
+
+bool residency_of_own_pages(int pid, uint64_t start, uint64_t end, uint64_t *bytes)
+{
+	AUTO_CLOSE int pagemap = open_kernel_file("/proc/%d/pagemap", pid);
+
+	return count_pages(pagemap, PAGE_EXCLUSIVE, start, end, bytes);
 }
 
 static void measure_extent(void *context, struct extent *extent)
@@ -73,7 +81,8 @@ static void measure_extent(void *context, struct extent *extent)
 		return;
 
 	uint64_t start = extent->start % WIRE_POOL_ADDRESS;
-	if (survey->pagemap >= 0 && !count_touched(survey->pagemap, start, start + size, &bytes))
+	if (survey->pagemap >= 0 &&
+	    !count_pages(survey->pagemap, PAGE_PRESENT_OR_SWAPPED, start, start + size, &bytes))
 		return;
 	extent->is_measured = true;
 	if (bytes > extent->touched || may_fall)

@@ -6,6 +6,7 @@
 
 enum {
 	LARGEST_STACK_GUARD = 1 << 20,
+	OVERCOUNT_DIVISOR = 16,
 	HEAP_START_FIELD = 47, /* of /proc/PID/stat */
 };
 
@@ -18,6 +19,7 @@ struct keyed_object {
 struct survey {
 	const struct heap *heap;
 	const struct image *image;
+	int task; /* in /proc: the process, or another thread if its first has ended */
 	bool is_sampled;
 	bool has_seen_pool;
 	struct smaps_region below; /* without its path */
@@ -41,6 +43,8 @@ static enum resident_part part_of_object(const struct smaps_region *region)
 
 	if (starts_with(region->path, "/memfd:ddmem") || strstr(region->path, "/" LIBRARY_FILE_NAME))
 		return RESIDENT_DDMEM;
+	if (strcmp(region->path, "/dev/zero") == 0 && !region->is_shared)
+		return RESIDENT_MAPPED;
 	for (size_t i = 0; i < COUNT_OF(shared_names); i++)
 		if (starts_with(region->path, shared_names[i]))
 			return RESIDENT_SHARED;
@@ -49,15 +53,16 @@ static enum resident_part part_of_object(const struct smaps_region *region)
 
 static void add_object(struct survey *survey, const struct smaps_region *region, enum resident_part part)
 {
-	const uint64_t identity[] = { region->device, region->inode, region->offset,
-		                      region->end - region->start };
+	const uint64_t identity[] = { region->device, region->inode };
 	uint64_t key = 0;
 
 	for (size_t i = 0; i < COUNT_OF(identity); i++)
 		key = (key ^ key >> 32 ^ identity[i]) * 0x9e3779b97f4a7c15u;
 	survey->account.bytes[part] += region->resident;
-	VEC_PUSH(&survey->objects,
-	         (struct keyed_object){ key, { part, region->resident, region->proportional } });
+	VEC_PUSH(&survey->objects, (struct keyed_object){ key,
+	                                                  { .part = part,
+	                                                    .largest = region->resident,
+	                                                    .proportional = region->proportional } });
 }
 
 /* Whose the pages are that no large block or mapping of the program covers. */
@@ -90,7 +95,7 @@ struct overlap {
 };
 
 static struct overlap overlap_of(const struct survey *survey, const struct extent_set *set,
-                                 const struct smaps_region *region)
+                                 const struct smaps_region *region, bool counts_afresh)
 {
 	struct overlap overlap = { 0 };
 
@@ -99,9 +104,12 @@ static struct overlap overlap_of(const struct survey *survey, const struct exten
 		if (!extent)
 			break;
 
-		uint64_t whole = extent_size(extent),
-			 size = MIN(extent->end, region->end) - MAX(extent->start, at);
-		uint64_t touched = scale(extent->touched, size, whole);
+		uint64_t start = MAX(extent->start, at), size = MIN(extent->end, region->end) - start;
+		uint64_t whole = extent_size(extent), touched = scale(extent->touched, size, whole);
+
+		if (counts_afresh)
+			(region->also_elsewhere ? residency_of_range : residency_of_own_pages)(
+				survey->task, start, start + size, &touched);
 		overlap.count++;
 		overlap.size += size;
 		overlap.touched += touched;
@@ -115,8 +123,17 @@ static struct overlap overlap_of(const struct survey *survey, const struct exten
 /* The kernel joins neighbours that are alike, so one region can have several owners. */
 static void add_anonymous(struct survey *survey, const struct smaps_region *region)
 {
-	struct overlap blocks = overlap_of(survey, &survey->image->memory->large, region);
-	struct overlap mappings = overlap_of(survey, &survey->image->memory->mappings, region);
+	const struct heap_process *memory = survey->image->memory;
+	struct overlap blocks = overlap_of(survey, &memory->large, region, false);
+	struct overlap mappings = overlap_of(survey, &memory->mappings, region, false);
+
+	/* Pages that were given back, or only read, count as touched and are not resident. */
+	if (blocks.count && mappings.count &&
+	    blocks.touched + mappings.touched > region->resident + region->resident / OVERCOUNT_DIVISOR) {
+		blocks = overlap_of(survey, &memory->large, region, true);
+		mappings = overlap_of(survey, &memory->mappings, region, true);
+	}
+
 	uint64_t size = region->end - region->start, page = (uint64_t)getpagesize();
 	uint64_t uncovered = size - MIN(size, blocks.size + mappings.size),
 		 bytes[RESIDENT_PART_COUNT] = { 0 };
@@ -194,7 +211,7 @@ static void visit_region(void *context, const struct smaps_region *region)
 	struct smaps_region rest = *region, data;
 
 	if (strcmp(region->path, "[heap]") == 0 && survey->below.end == region->start &&
-	    split_heap(survey->image->pid, &rest, &data))
+	    split_heap(survey->task, &rest, &data))
 		add_region(survey, &data);
 	add_region(survey, &rest);
 }
@@ -258,7 +275,10 @@ static void add_to_sum(struct resident_sum *sum, const struct survey *survey)
 
 		struct resident_object *object =
 			&sum->objects.items[index_map_get(&sum->numbers, each->key) - 1];
-		object->largest = MAX(object->largest, each->object.largest);
+		object->in_latest =
+			(object->latest_pid == survey->task ? object->in_latest : 0) + each->object.largest;
+		object->latest_pid = survey->task;
+		object->largest = MAX(object->largest, object->in_latest);
 		object->proportional += each->object.proportional;
 	}
 }
@@ -268,10 +288,11 @@ bool resident_account(const struct recording *recording, const struct image *ima
 {
 	struct survey survey = { .heap = &recording->heap,
 		                 .image = image,
+		                 .task = task_with_memory(image->pid),
 		                 .is_sampled = recording->control->sample_interval || image->is_sampled };
 
 	/* Without its pool, this is a later program of that pid. A process that ends cuts the list short. */
-	bool is_whole = smaps_each(image->pid, visit_region, &survey) && survey.has_seen_pool &&
+	bool is_whole = smaps_each(survey.task, visit_region, &survey) && survey.has_seen_pool &&
 	                resident_bytes_of(image->pid);
 	if (is_whole) {
 		set_live_heap_apart(&survey);

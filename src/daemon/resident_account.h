@@ -5,10 +5,12 @@
 
 #include "daemon/recording.h"
 
-/* The same part of the same file or shared memory, in however many processes. */
+/* The same file or shared memory, in however many processes. */
 struct resident_object {
 	enum resident_part part;
 	uint64_t largest, proportional;
+	int latest_pid;
+	uint64_t in_latest; /* all of that process's regions of it */
 };
 
 /* Adds processes up with each page once. A zeroed one is empty. */

@@ -140,6 +140,9 @@ static bool has_grown_by_small_blocks(void)
 
 	for (uint32_t ring = 0; ring < MIN(session.pool->owned_rings_used, OWNED_RINGS); ring++)
 		made += session.pool->rings[ring].made;
+	for (uint32_t ring = OWNED_RINGS;
+	     ring < MIN(OWNED_RINGS + session.pool->spare_rings_used, RING_COUNT); ring++)
+		made += session.pool->rings[ring].made;
 	if (made < (self.is_sampling ? 1 : FEW_ALLOCATIONS))
 		return false;
 	return getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss >= NOTABLE_RESIDENT_KIB;

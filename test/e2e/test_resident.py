@@ -71,6 +71,24 @@ class Resident(Case):
                          r"Forked .* [34]\d.\d MB is inherited")
         self.assertEqual(len(re.findall(r"50.0 MB  resident  forked", self.report(run, "--resident"))), 3)
 
+    def test_a_sampled_program_whose_first_thread_has_no_sample_is_measured_at_its_end(self):
+        account = self.json(self.run_mode("threads", "--sample", "512K", "--seed", 1))["resident"]["latest"]
+        self.assertGreater(account["bytes"], 40 * MB)
+
+    def test_a_process_whose_first_thread_has_ended(self):
+        account = self.snapshot(self.run_mode("first-thread-ends"))["resident"]["latest"]
+        self.assert_parts(account, live_heap=40)
+
+    def test_a_block_that_was_only_read_takes_nothing_from_its_neighbour(self):
+        self.assert_parts(self.snapshot(self.run_mode("zeros"))["resident"]["latest"], live_heap=0, mapped=10)
+
+    def test_a_file_counts_once_however_it_is_mapped(self):
+        account = self.snapshot(self.run_mode("shared-file"))["resident"]["latest"]
+        self.assert_parts(account, shared=20, mapped=2 * 5)
+
+    def test_the_first_screen_shows_an_inherited_block_that_a_worker_filled(self):
+        self.assertRegex(self.run_mode("inherited").stderr, r"Resident +4\d.\d MB .* [89]\d% live heap")
+
     def test_python_is_explained_and_adds_up_to_the_kernels_figure(self):
         count = 5000 if EMULATOR else 200000
         run = self.record(PYTHON, "-c", f"import os; kept = [{{'n': str(n)}} for n in range({count})];"

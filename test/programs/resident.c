@@ -1,4 +1,5 @@
 /* resident MODE: holds memory of one kind, in amounts that the test knows. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -117,6 +118,83 @@ static void fork_workers(void)
 		continue;
 }
 
+static void *hold_ten_megabytes(void *unused)
+{
+	hold_small_blocks(10 * MB);
+	return unused;
+}
+
+static void hold_in_threads(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 4; i++) {
+		pthread_create(&thread, NULL, hold_ten_megabytes, NULL);
+		pthread_join(thread, NULL);
+	}
+}
+
+static void *outlive(void *first_thread)
+{
+	pthread_join((pthread_t)first_thread, NULL);
+	hold_small_blocks(40 * MB);
+	ddmem_snapshot();
+	_exit(0);
+}
+
+static void end_first_thread(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, outlive, (void *)pthread_self());
+	pthread_exit(NULL);
+}
+
+/* The kernel joins the block and the mapping into one region. */
+static void read_a_block_and_write_a_mapping(void)
+{
+	prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L);
+
+	volatile char *block = sink = calloc(1, 40 * MB);
+	touch(mmap(NULL, 10 * MB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 10 * MB);
+	for (size_t at = 0; at < 40 * MB; at += 4096)
+		(void)block[at];
+	ddmem_snapshot();
+}
+
+/* Parent and child map one file with different lengths. Each also has 5 MB of /dev/zero to itself. */
+static void share_a_file(void)
+{
+	int file = (int)syscall(SYS_memfd_create, "shared", 0);
+
+	if (ftruncate(file, 21 * MB) != 0)
+		abort();
+	for (size_t size = 21 * MB; size >= 20 * MB; size -= MB) {
+		void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+		void *own =
+			mmap(NULL, 5 * MB, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("/dev/zero", O_RDWR), 0);
+
+		touch(shared, 20 * MB);
+		touch(own, 5 * MB);
+		madvise(shared, size, MADV_DONTFORK);
+		madvise(own, 5 * MB, MADV_DONTFORK);
+		if (size == 20 * MB)
+			ddmem_snapshot();
+		else if (fork() && wait(NULL))
+			return;
+	}
+}
+
+static void fill_an_inherited_block(void)
+{
+	void *block = sink = malloc(40 * MB);
+
+	if (fork() && wait(NULL))
+		return;
+	touch(block, 40 * MB);
+	ddmem_snapshot();
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -133,6 +211,16 @@ int main(int argc, char **argv)
 		hold_some_of_each();
 	else if (strcmp(mode, "workers") == 0)
 		fork_workers();
+	else if (strcmp(mode, "threads") == 0)
+		hold_in_threads();
+	else if (strcmp(mode, "first-thread-ends") == 0)
+		end_first_thread();
+	else if (strcmp(mode, "zeros") == 0)
+		read_a_block_and_write_a_mapping();
+	else if (strcmp(mode, "shared-file") == 0)
+		share_a_file();
+	else if (strcmp(mode, "inherited") == 0)
+		fill_an_inherited_block();
 	else
 		return 2;
 	return 0;

@@ -93,6 +93,17 @@ static void print_explanation(struct screen *screen, const struct profile *profi
 	                format_share(account->bytes[RESIDENT_HEAP], total).text);
 }
 
+/* As when a worker fills a block that it inherited: the block is its parent's, and the pages are not. */
+static bool dwarfs_the_peak(const struct selection *selection, const struct profile_resident *account)
+{
+	const struct profile_peak *peak = &selection->profile->peaks[MEASURE_TOUCHED][KIND_ALL];
+	uint64_t touched = 0;
+
+	for (size_t i = 0; i < peak->holding_count; i++)
+		touched += peak->holdings[i].touched_bytes;
+	return account->bytes[RESIDENT_HEAP] / 2 > touched;
+}
+
 size_t print_resident_hint(struct screen *screen, const struct selection *selection)
 {
 	AUTO_FREE struct resident_pair *pairs = resident_pairs(selection->profile);
@@ -104,7 +115,8 @@ size_t print_resident_hint(struct screen *screen, const struct selection *select
 		return 0;
 
 	uint64_t total = resident_total(peak);
-	const struct profile_resident *explained = needs_explaining(peak) ? peak : NULL;
+	const struct profile_resident *explained =
+		needs_explaining(peak) || dwarfs_the_peak(selection, peak) ? peak : NULL;
 	/* Of two that are as large, the earlier may have caught the program in the middle of freeing. */
 	uint64_t least = explained ? total - total / MINOR_PART_DIVISOR : total / 2 + 1;
 
@@ -114,7 +126,8 @@ size_t print_resident_hint(struct screen *screen, const struct selection *select
 	bool has_inherited = peak->inherited > total / MINOR_PART_DIVISOR;
 
 	if (explained)
-		print_explanation(screen, selection->profile, explained, !needs_explaining(peak));
+		print_explanation(screen, selection->profile, explained,
+		                  explained != peak && !needs_explaining(peak));
 	if (has_inherited) {
 		screen_label(screen, TONE_LABEL, "Forked");
 		screen_sentence(screen, TONE_PLAIN,
