@@ -45,6 +45,9 @@ START_TEST(siblings_at_the_same_addresses_are_thinned_apart)
 		like_the_first += held(workers[i]) == held(workers[0]);
 	ck_assert_int_lt(like_the_first, WORKERS / 2);
 	for (int i = 0; i < WORKERS; i++)
+		heap_end_process(&heap, workers[i]);
+	heap_end_process(&heap, parent);
+	for (int i = 0; i < WORKERS; i++)
 		heap_free_process(workers[i]);
 	heap_free_process(parent);
 	heap_free(&heap);
@@ -67,6 +70,7 @@ START_TEST(an_heir_gets_all_that_was_kept)
 	ck_assert_uint_gt(kept, 0);
 	heap_end_process(&heap, parent);
 	ck_assert_uint_eq(held(child), kept);
+	heap_end_process(&heap, child);
 	heap_free_process(child);
 	heap_free_process(parent);
 	heap_free(&heap);
