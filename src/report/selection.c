@@ -129,10 +129,7 @@ static uint32_t find_largest_process(const struct selection *selection, enum pea
 		/* Unfiltered, because patterns must not move the moment. */
 		const struct profile_peak *peak =
 			&selection->profile->processes[i].peaks[measure][selection->filter.kind];
-		uint64_t size = 0;
-		for (size_t j = 0; j < peak->holding_count; j++)
-			size += measure == MEASURE_TOUCHED ? peak->holdings[j].touched_bytes
-			                                   : peak->holdings[j].bytes;
+		uint64_t size = peak_size(peak, measure);
 		if (largest == PROFILE_NONE || size > largest_size) {
 			largest = i;
 			largest_size = size;
@@ -207,6 +204,16 @@ const struct profile_peak *selection_peak(const struct selection *selection, enu
 	if (owner == PROFILE_NONE)
 		return &selection->profile->peaks[measure][selection->filter.kind];
 	return &selection->profile->processes[owner].peaks[measure][selection->filter.kind];
+}
+
+uint64_t peak_size(const struct profile_peak *peak, enum peak_measure measure)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < peak->holding_count; i++)
+		size += measure == MEASURE_TOUCHED ? peak->holdings[i].touched_bytes
+		                                   : peak->holdings[i].bytes;
+	return size;
 }
 
 struct stack_cursor selection_stack(const struct selection *selection, const struct profile_site *site)
@@ -341,7 +348,12 @@ struct amount samples_sum(struct samples samples)
 
 	while (samples_next(&samples))
 		amount_add(&sum, samples.amount);
-	if (!sum.blocks && samples.selection->filter.kind != KIND_MAPPED)
-		sum.variance = estimate_variance_of_nothing(samples.selection->profile->sample_interval);
+	return selection_total(samples.selection, sum);
+}
+
+struct amount selection_total(const struct selection *selection, struct amount sum)
+{
+	if (!sum.blocks && selection->filter.kind != KIND_MAPPED)
+		sum.variance = estimate_variance_of_nothing(selection->profile->sample_interval);
 	return sum;
 }

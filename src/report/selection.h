@@ -39,6 +39,9 @@ const char *selection_lacks(const struct selection *selection, enum metric metri
 /* The peak whose moment the metric uses. */
 const struct profile_peak *selection_peak(const struct selection *selection, enum metric metric);
 
+/* Of all its holdings, whatever the patterns. */
+uint64_t peak_size(const struct profile_peak *peak, enum peak_measure measure);
+
 /* Whether that peak is the sum of several merged profiles' peaks, and so has no moment. */
 static inline bool selection_sums_peaks(const struct selection *selection)
 {
@@ -89,3 +92,6 @@ struct samples {
 struct samples samples_of(const struct selection *selection, enum metric metric);
 bool samples_next(struct samples *samples);
 struct amount samples_sum(struct samples samples);
+
+/* For a sum made by hand: as in samples_sum(), one without a sample gets a margin too. */
+struct amount selection_total(const struct selection *selection, struct amount sum);

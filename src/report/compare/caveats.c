@@ -99,6 +99,9 @@ void caveats_collect(struct caveats *caveats, const struct selection *selection,
 void caveats_collect_chance(struct caveats *caveats, const struct selection *old, const struct selection *new,
                             enum metric metric, uint64_t difference)
 {
+	if (!new->profile->sample_interval && !(old && old->profile->sample_interval))
+		return;
+
 	uint64_t margin = estimate_margin(samples_sum(samples_of(new, metric)).variance +
 	                                  (old ? samples_sum(samples_of(old, metric)).variance : 0));
 

@@ -39,12 +39,8 @@ static uint64_t own_peak_size(const struct scopes *scopes, uint32_t process, enu
 {
 	const struct profile_peak *peak = &scopes->selection->profile->processes[process]
 	                                           .peaks[measure][scopes->selection->filter.kind];
-	uint64_t size = 0;
 
-	for (size_t i = 0; i < peak->holding_count; i++)
-		size += measure == MEASURE_TOUCHED ? peak->holdings[i].touched_bytes
-		                                   : peak->holdings[i].bytes;
-	return size;
+	return peak_size(peak, measure);
 }
 
 static int compare_processes(const void *left, const void *right, void *context)

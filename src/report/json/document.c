@@ -334,6 +334,8 @@ static void add_up(struct json_report *report)
 	AUTO_FREE uint32_t *by_site = xcalloc(selection->profile->site_count + 1, sizeof(*by_site));
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		struct amount sum = { 0 };
+
 		for (struct samples at = samples_of(selection, metric); samples_next(&at);) {
 			uint32_t *number = &by_site[at.site - selection->profile->sites];
 
@@ -348,8 +350,9 @@ static void add_up(struct json_report *report)
 			}
 			add_to(&report->callsites.items[*number - 1].totals, metric, at.amount);
 			add_to(&report->process_totals[at.site->process], metric, at.amount);
+			amount_add(&sum, at.amount);
 		}
-		add_to(&report->totals, metric, samples_sum(samples_of(selection, metric)));
+		add_to(&report->totals, metric, selection_total(selection, sum));
 	}
 }
 

@@ -97,11 +97,8 @@ static void print_explanation(struct screen *screen, const struct profile *profi
 static bool dwarfs_the_peak(const struct selection *selection, const struct profile_resident *account)
 {
 	const struct profile_peak *peak = &selection->profile->peaks[MEASURE_TOUCHED][KIND_ALL];
-	uint64_t touched = 0;
 
-	for (size_t i = 0; i < peak->holding_count; i++)
-		touched += peak->holdings[i].touched_bytes;
-	return account->bytes[RESIDENT_HEAP] / 2 > touched;
+	return account->bytes[RESIDENT_HEAP] / 2 > peak_size(peak, MEASURE_TOUCHED);
 }
 
 size_t print_resident_hint(struct screen *screen, const struct selection *selection)

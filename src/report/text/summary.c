@@ -228,7 +228,7 @@ static void print_live(struct text_report *report, enum process_life life)
 	samples.life = life;
 
 	CLEANUP(ranking_drop) struct ranking ranking = ranking_of(samples, GROUP_BY_LINE);
-	struct amount total = samples_sum(samples);
+	struct amount total = selection_total(selection, ranking.total);
 	screen_label(screen, TONE_LABEL, life == LIFE_RUNNING ? "Running" : "At exit");
 	screen_put(screen, TONE_STRONG, "%s", format_with_margin(METRIC_LIVE_BYTES, total).text);
 	screen_put(screen, TONE_PLAIN, " %s, in %s block%s", life == LIFE_RUNNING ? "live now" : "still held",
