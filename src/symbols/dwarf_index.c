@@ -31,6 +31,14 @@ struct dwarf_index {
 	struct range_index unit_ranges; /* to UINT32_MAX less a position in `units` */
 };
 
+static bool has_unended_string(const struct elf_file *file, const char *name)
+{
+	Elf_Scn *section = elf_file_section(file, name);
+	const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+	return data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1];
+}
+
 static Dwarf *begin_dwarf(struct elf_file *file)
 {
 	/* libdw reads and inflates every section that it knows of, whether it is used or not. */
@@ -40,7 +48,12 @@ static Dwarf *begin_dwarf(struct elf_file *file)
 
 	for (size_t i = 0; i < COUNT_OF(unused); i++)
 		elf_file_hide_section(file, unused[i]);
-	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+
+	/* libdw 0.188 reads a damaged last string on past its section. By now it has inflated them. */
+	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (dwarf && (has_unended_string(file, ".debug_str") || has_unended_string(file, ".debug_line_str")))
+		dwarf_end(TAKE(dwarf));
+	return dwarf;
 }
 
 static void attach_shared_file(struct dwarf_index *index, const char *referrer, struct debug_search *search)
